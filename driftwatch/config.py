@@ -4,7 +4,7 @@ import math
 import os
 import re
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar, get_args
+from typing import Any, Self, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, Field, ValidationError, model_validator
@@ -27,7 +27,6 @@ Model = TypeVar("Model", bound=BaseModel)
 
 class MonitorSettings(AlertSettings, TopicSettings, EngineSettings):
     name: str = Field(pattern=NAME)
-    overload: Literal["skip", "wait"] = "skip"
     retention: Duration = 400 * DAY
 
     @model_validator(mode="after")
@@ -43,7 +42,7 @@ class MonitorSettings(AlertSettings, TopicSettings, EngineSettings):
         assert self.outcomes is not None
         # Whether outcomes are overdue is judged on event time, by the join.
         own = {"topic": self.outcomes.topic, "envelope": self.outcomes.envelope, "silent_after": math.inf}
-        return self.model_copy(update=own)
+        return self.model_copy(update={**own, "sample": 1.0, "overload": "wait"})  # a record needs its own outcome
 
 
 class Config(Settings):

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import combinations
 from typing import Any, Literal
 
@@ -12,7 +11,10 @@ from driftwatch.api.similarity import similarity
 from driftwatch.api.tree import Tree, read_for
 from driftwatch.data.arrays import Floats, Ints
 from driftwatch.data.bins import MOST_CATEGORIES, Bins, NumberBins
+from driftwatch.data.caching import cached_property
 from driftwatch.errors import InputError
+from driftwatch.overlay.affinity import agreement, conditional_affinity
+from driftwatch.overlay.overlay import overlay_on_rows
 from driftwatch.trees.documents import Document, bins_of, classes_of, columns_of, nodes_of
 from driftwatch.trees.from_sklearn import from_sklearn
 from driftwatch.trees.learners import Learner
@@ -43,16 +45,28 @@ class Forest:
         documents = [tree.document for tree in self.trees]
         self._bins = bins_of(documents)
         self._columns, self._classes = columns_of(documents), classes_of(documents)
-        self._rows = None if data is None else read_for(documents, data)
+        self._rows = None if data is None else read_for(documents, data, self._bins.names)
 
     @cached_property
     def matrix(self) -> Floats:
         """The similarity of each tree to each other."""
         matrix = np.eye(len(self.trees))
         for first, second in combinations(range(len(self.trees)), 2):
-            pair = similarity(self.trees[first], self.trees[second], self._rows)
-            matrix[first, second] = matrix[second, first] = getattr(pair, self._measure)
+            matrix[first, second] = matrix[second, first] = self._likeness(first, second)
         return matrix
+
+    def _likeness(self, first: int, second: int) -> float:
+        if self._rows is None:
+            return float(getattr(similarity(self.trees[first], self.trees[second]), self._measure))
+        trees = self.trees[first].partition, self.trees[second].partition
+        overlay = overlay_on_rows(trees, (self._leaves[first], self._leaves[second]), self._classes)
+        measure = agreement if self._measure == "agreement" else conditional_affinity
+        return min(measure(overlay, overlay.union_mass), 1.0)
+
+    @cached_property
+    def _leaves(self) -> list[Ints]:
+        assert self._rows is not None
+        return [each.partition.leaves(self._rows) for each in self.trees]
 
     @property
     def diversity(self) -> float:
@@ -96,8 +110,9 @@ class Forest:
         return Merged(Tree(document), float(np.mean(said == votes[is_held])))
 
     def _votes(self) -> Ints:
-        assert self._rows is not None
-        shares = (each.partition.class_shares(self._classes)[each.partition.leaves(self._rows)] for each in self.trees)
+        shares = (
+            each.partition.class_shares(self._classes)[own] for each, own in zip(self.trees, self._leaves, strict=True)
+        )
         return np.asarray(sum(shares, np.zeros(1)).argmax(axis=1))
 
     def _commonest_cuts(self) -> Bins:

@@ -1,7 +1,6 @@
 """History through the daemon's own engine."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -112,7 +111,7 @@ class Replay:
         self._matched += int(rows.categories(key).lookup(lambda text: category_in(text) in labels, False).sum())
         label = rows.categories(key).renamed(lambda text: labels.get(category_in(text), late.default or ""))
         label = Categories(np.where(matches(late.where, rows), label.codes, -1), label.names)
-        return replace(rows, columns={**rows.columns, str(self._settings.label): label})
+        return rows.having({**rows.columns, str(self._settings.label): label})
 
     def _check_order(self, times: np.ndarray) -> None:
         """The clock never runs backwards, so an unsorted file would seem to have happened all at once."""

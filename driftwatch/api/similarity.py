@@ -1,8 +1,6 @@
 """`driftwatch.similarity`: any two trees, with or without their data (Ntoutsi, Kalousis and Theodoridis, 2008)."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -10,13 +8,14 @@ import numpy as np
 from driftwatch.api.tree import Tree, check_classes, read_for
 from driftwatch.data.arrays import Floats, Ints
 from driftwatch.data.bins import CategoryBins, NumberBins
+from driftwatch.data.caching import cached_property
 from driftwatch.data.rows import Rows, concatenate
 from driftwatch.errors import InputError
 from driftwatch.outputs.text import similarity_text
 from driftwatch.overlay import affinity
 from driftwatch.overlay.changing import ChangingRegion, changing_regions
 from driftwatch.overlay.deviation import Aggregate, Difference, deviation
-from driftwatch.overlay.overlay import Overlay, overlay_of
+from driftwatch.overlay.overlay import Overlay, overlay_of, overlay_on_rows
 from driftwatch.overlay.walking import Pieces
 from driftwatch.trees.documents import bins_of, classes_of, columns_of, partition_of
 from driftwatch.trees.histograms import category_volumes, extent_of, leaf_densities, number_volumes
@@ -79,8 +78,8 @@ class Similarity:
             raise InputError("masses: to count them, give both `samples` and their `label`")
         if self.masses == "histograms" and not has_histograms:
             raise InputError("masses: a tree has no histograms; make it with `driftwatch.Tree.of(model, data)`")
-        self._data = None if data is None else read_for(documents, data)
-        self._samples = [read_for(documents, each, self._label) for each in samples or ()]
+        self._data = None if data is None else read_for(documents, data, self._bins.names)
+        self._samples = [read_for(documents, each, self._bins.names, self._label) for each in samples or ()]
         for sample in self._samples if self._label else ():
             check_classes(sample, str(self._label), self._classes)
 
@@ -135,9 +134,10 @@ class Similarity:
     def _weighted(self) -> tuple[Overlay, Floats]:
         """An overlay, and P(A) over its cells."""
         if self._data is not None:
-            nothing = np.zeros(len(self._data), np.int64)
-            overlay = self._counted(self._data, nothing, nothing, self._classes)
-            overlay = replace(overlay, current_counts=overlay.reference_counts)
+            binned = self._bins.apply(self._data)
+            overlay = overlay_on_rows(
+                self._trees, (self._trees[0].leaves(binned), self._trees[1].leaves(binned)), self._classes
+            )
             return overlay, overlay.union_mass
         if self.over == "uniform":  # Turney's agreement, in closed form
             overlay = self._pieces.overlay((self._volumes, self._volumes), self._classes)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from pydantic import Field
 from driftwatch.config import validated
 from driftwatch.data.arrays import Ints
 from driftwatch.data.bins import Bins
+from driftwatch.data.caching import cached_property
 from driftwatch.data.classes import ClassRule
 from driftwatch.data.columns import numbers_of
 from driftwatch.data.frames import rows_of
@@ -25,7 +25,7 @@ from driftwatch.errors import InputError
 from driftwatch.outputs.text import leaf_text
 from driftwatch.sources.trees import read_tree
 from driftwatch.trees.criteria import Entropy
-from driftwatch.trees.documents import Document, bins_of, columns_of, nodes_of, partition_of, spellings_of
+from driftwatch.trees.documents import Document, columns_of, nodes_of, partition_of, spellings_of
 from driftwatch.trees.from_river import from_river
 from driftwatch.trees.from_sklearn import from_sklearn
 from driftwatch.trees.grower import DEPTH, SOFT_SIZE
@@ -58,8 +58,12 @@ class Tree:
             )
         if data is None:
             return tree
-        rows = read_for([tree.document], data, every_column=True)
-        return cls(with_histograms(tree.document, rows, tree.partition.leaves(rows)))
+        rows = read_for([tree.document], data, tree.document.columns)
+        return cls(
+            with_histograms(
+                tree.document, rows, Bins.learn(rows, tree.document.columns).apply(rows), tree.partition.leaves(rows)
+            )
+        )
 
     @cached_property
     def partition(self) -> Partition:
@@ -70,7 +74,7 @@ class Tree:
 
     def leaves(self, data: Any) -> Ints:
         """The leaf of each row, numbered as in `rules`."""
-        return self.partition.leaves(read_for([self.document], data))
+        return self.partition.leaves(read_for([self.document], data, self.partition.bins.names))
 
     def predict(self, data: Any) -> list[str]:
         """Each row's class, as text."""
@@ -79,16 +83,13 @@ class Tree:
 
     def recounted(self, data: Any, label: str) -> Tree:
         """With the class counts of rows that it was not grown on, which a monitor's reference needs."""
-        rows = read_for([self.document], data, label)
+        rows = read_for([self.document], data, self.partition.bins.names, label)
         check_classes(rows, label, self.document.classes)
         classes = ClassRule.learn(label, rows.column(label)).apply(rows.column(label))
         counts, known = np.zeros((len(self), len(classes.names))), classes.codes >= 0
         np.add.at(counts, (self.partition.leaves(rows)[known], classes.codes[known]), 1)
         own = iter(counts.tolist())
-        nodes = [
-            node if node.counts is None else node.model_copy(update={"counts": next(own)})
-            for node in self.document.nodes
-        ]
+        nodes = [node if node.counts is None else replace(node, counts=next(own)) for node in self.document.nodes]
         changed = {"nodes": nodes, "classes": list(classes.names), "label": label, "held_out": True}
         changed["complete"] = [name for name in self.partition.bins.names if not rows.column(name).missing.any()]
         # It is for those who may keep no rows, so nothing else of them stays either.
@@ -122,8 +123,8 @@ class Tree:
     _repr_svg_ = to_svg
 
 
-def read_for(documents: Sequence[Document], data: Any, label: str | None = None, every_column: bool = False) -> Rows:
-    """A table in the trees' own types, with the columns that they test. An array has all theirs, in their order."""
+def read_for(documents: Sequence[Document], data: Any, needed: Collection[str], label: str | None = None) -> Rows:
+    """A table in the trees' own types, with the `needed` columns. An array has all theirs, in their order."""
     kinds = columns_of(documents)
     if isinstance(data, np.ndarray):
         if data.ndim != 2 or data.shape[1] != len(kinds):
@@ -131,10 +132,9 @@ def read_for(documents: Sequence[Document], data: Any, label: str | None = None,
         if data.dtype.kind not in "biuf":
             raise InputError("an array must hold numbers; pass other values as a table")
         data = Rows(
-            {name: numbers_of(np.ascontiguousarray(own, np.float64)) for name, own in zip(kinds, data.T, strict=True)},
+            {name: numbers_of(own) for name, own in zip(kinds, data.T, strict=True)},
             unknown_stamps(len(data)),
         )
-    needed = list(kinds) if every_column else bins_of(documents).names
     raw = in_the_case_of(data if isinstance(data, Rows) else rows_of(data), [*kinds, *filter(None, [label])])
     if not len(raw):
         raise InputError("the data has no rows")
@@ -191,7 +191,8 @@ def grow(table: Any, label: str, **options: Any) -> Tree:
     learner = Learner(
         settings.learner, settings.entropy, settings.soft_size, settings.beta, settings.depth, settings.price
     )
-    partition = learner.fit(Bins.learn(training, schema.features).apply(training), classes.codes, classes.names)
+    binned = Bins.learn(training, schema.features).apply(training)
+    partition = learner.fit(binned, classes.codes, classes.names)
     tree = Tree(
         Document(
             label=label,
@@ -201,4 +202,6 @@ def grow(table: Any, label: str, **options: Any) -> Tree:
             respelt=True,
         )
     )
-    return tree.recounted(rows.take(is_held), label) if is_held.any() else Tree.of(tree, training)
+    if is_held.any():
+        return tree.recounted(rows.take(is_held), label)
+    return Tree(with_histograms(tree.document, training, binned, partition.leaves(binned)))

@@ -11,6 +11,7 @@ from typing import Any
 from driftwatch.kafka.failures import Trouble
 from driftwatch.kafka.producer import Message, Producer
 from driftwatch.kafka.settings import KafkaSettings
+from driftwatch.kafka.turns import waiting
 from driftwatch.outputs.logs import log_event, note
 from driftwatch.store.state_file import StateFile
 
@@ -34,7 +35,7 @@ class Courier:
         if time.monotonic() < self._retry_at.get(topic, 0):
             return False
         try:
-            with self._lock:
+            with waiting(), self._lock:
                 producer = self._producer = self._producer or Producer(self._kafka)
                 if self._retry_at.get(topic) != 0:
                     with suppress(Trouble):  # the right to write may come without the right to create
@@ -50,7 +51,7 @@ class Courier:
         return True
 
     def close(self) -> None:
-        with self._lock:
+        with waiting(), self._lock:
             producer, self._producer = self._producer, None
         if producer:
             producer.close()

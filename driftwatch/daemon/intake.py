@@ -3,11 +3,10 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from driftwatch.daemon.courier import Courier
-from driftwatch.data.records import Wanted, rows_of_records
+from driftwatch.data.records import Wanted
 from driftwatch.data.rows import Rows
 from driftwatch.kafka.producer import Message
 from driftwatch.outputs.logs import note
@@ -33,6 +32,7 @@ class Intake:
         self._logged = Counter[str]()
         self._recent_bad = self._recent_all = 0.0
         self._last_reason = ""
+        self.last_read = 0  # messages
 
     @property
     def state(self) -> dict[str, Any]:
@@ -44,16 +44,17 @@ class Intake:
         rejecting = ("rejecting", f"most messages of {self._settings.topic} cannot be read: {self._last_reason}")
         return self.source.progress.trouble or (rejecting if is_rejecting else None)
 
-    def read(self, seconds: float, wanted: Wanted) -> Rows | None:
-        batch = self.source.read(seconds)
+    def read(self, wanted: Wanted) -> Rows | None:
+        batch = self.source.read(0)
         self.skipped.update(each.reason for each in batch.refusals if each.reason in SKIPPED)
         rejected = [each for each in batch.refusals if each.reason not in SKIPPED]
         count = len(batch.records) + len(rejected)
+        self.last_read = len(batch.records) + len(batch.refusals)
         kept = (1 - 1 / RECENT) ** count
         self._recent_bad, self._recent_all = kept * self._recent_bad + len(rejected), kept * self._recent_all + count
         if rejected:
             self._reject(rejected)
-        return replace(rows_of_records(batch.records, wanted), stamps=batch.stamps) if batch.records else None
+        return batch.rows(wanted) if len(batch.records) else None
 
     def _reject(self, rejected: list[Refusal]) -> None:
         topic = self._settings.topic

@@ -1,7 +1,9 @@
 """Several monitors and one server in a process, from start to a clean stop."""
 
+import gc
 import logging
 import signal
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -50,6 +52,7 @@ class Daemon:
         self.server.start(web_app(self._http, url, self.snapshots, lambda: self._is_ready, self._control))
         try:
             self._check_any_left()
+            _tune_interpreter()
             for worker in self.workers.values():
                 worker.start()
             self._is_ready = True
@@ -73,6 +76,14 @@ class Daemon:
 
     def _control(self, name: str, action: str, options: dict[str, str], body: bytes) -> Any:
         return control(self.workers[name.partition("/")[0]], self.kafka, name, action, options, body)
+
+
+def _tune_interpreter() -> None:
+    # A scrape, and a thread that comes back from a kernel, wait this long for the GIL each time.
+    sys.setswitchinterval(0.0005)
+    # A batch is thousands of objects without cycles, and the libraries' own never go.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def stop(workers: list[Worker]) -> None:

@@ -28,7 +28,11 @@ from driftwatch.store.compatibility import check_terms, newly_wanted, terms_of
 from driftwatch.store.database import damaged
 from driftwatch.store.state_file import StateFile
 
-POLL_SECONDS = 0.25
+#: Records that trickle in are taken together, since a batch costs as much as some hundred records.
+IDLE_SECONDS, FULL_BATCH = 0.5, 1000
+#: About what a fetch takes.
+FETCH_SECONDS = 0.004
+REST_SECONDS = 10
 #: With a backlog of twice so many hops or more, about so many of them are judged.
 BACKLOG_WINDOWS = 150
 
@@ -47,7 +51,8 @@ class Session:
         self.journals = {name: Journal(**journal) for name, journal in saved.get("journals", {}).items()}
         self.rehearsals: dict[str, tuple[str, float]] = {}
         self._events: list[Event] = []
-        self._has_read = False
+        self._has_read, self._pause = False, 0.0
+        self._judged = -1, time.monotonic()
         self._saved: Any = None
         self._new_fields: set[str] = set()
         if saved:
@@ -77,30 +82,52 @@ class Session:
     def has_reached_its_topic(self) -> bool:
         return self._intakes["records"].source.progress.lag_records is not None
 
-    def step(self) -> None:
+    def step(self) -> float:
+        """Takes what has been fetched, and says how long to wait for more."""
         pipeline, records, outcomes = self.pipeline, self._intakes["records"], self._intakes.get("outcomes")
         # Neither topic is read far ahead of the other while that has a backlog, or its rows would pile up on disk.
-        lead, is_behind = pipeline.join.outcomes_lead_by if pipeline.join else 0.0, False
+        lead, read = pipeline.join.outcomes_lead_by if pipeline.join else 0.0, 0
         if outcomes and not (lead > 0 and records.source.progress.lag_records):
-            if rows := outcomes.read(0.02, pipeline.wants_of_outcome):
+            if rows := outcomes.read(pipeline.wants_of_outcome):
                 self.announce(pipeline.add_outcomes(rows))
-            is_behind = bool(rows and outcomes.source.progress.lag_records)
-        if not (is_behind and lead < 0) and (rows := records.read(0.02 if is_behind else POLL_SECONDS, pipeline.wants)):
-            self._set_pace(len(rows) + (records.source.progress.lag_records or 0))
-            self.announce(pipeline.add(rows))
+            read += outcomes.last_read
+        if not (outcomes and outcomes.source.progress.is_behind and lead < 0):
+            if rows := records.read(pipeline.wants):
+                self._set_pace(len(rows) + (records.source.progress.lag_records or 0) * self.settings.sample)
+                self.announce(pipeline.add(rows))
+            read += records.last_read
         self._has_read = True
         self._keep_notes()
+        if read < FULL_BATCH and not any(intake.source.progress.is_behind for intake in self._intakes.values()):
+            self._pause = 0.0
+            return IDLE_SECONDS
+        self._pause = 0.0 if read else min(max(2 * self._pause, FETCH_SECONDS), IDLE_SECONDS)
+        return self._pause
 
     def announce(self, events: list[Event]) -> None:
         """They go out once they are saved."""
         for event in events:
             self.journals.setdefault(event.monitor, Journal()).note(event, time.time())
         self._events += events
-        self.must_save |= bool(events)
+        self.must_save |= any(event.type != "window" for event in events)
+
+    @property
+    def has_unsaved_events(self) -> bool:
+        return bool(self._events)
+
+    def rest(self, is_idle: bool) -> None:
+        """Right after a save. Between windows that are far apart, the rows stay on disk."""
+        evaluations, now = sum(engine.evaluations for engine in self.pipeline.engines.values()), time.monotonic()
+        if evaluations != self._judged[0]:
+            self._judged = evaluations, now
+        if now - self._judged[1] >= REST_SECONDS or (is_idle and self._has_long_hops):
+            self.file.shelve()
+            for watch in filter(None, (engine.watch for engine in self.pipeline.engines.values())):
+                watch.rest()
 
     def save(self) -> None:
         now, intakes = time.time(), {role: intake.state for role, intake in self._intakes.items()}
-        if not self.must_save and self._saved == (intakes, now // 3600):
+        if not self.must_save and not self._events and self._saved == (intakes, now // 3600):
             return
         for (name, lane), engine in self.pipeline.engines.items():
             engine.past = retained(engine.past, now, self.settings.retention)
@@ -128,7 +155,7 @@ class Session:
         progress = [intake.source.progress for intake in intakes]
         reading = Reading(
             sum((intake.rejected for intake in intakes), Counter()),
-            sum((intake.skipped for intake in intakes), self.pipeline.skips),
+            sum((intake.skipped for intake in intakes), self.pipeline.skips + Counter(progress[0].unread)),
             None if progress[0].lag_records is None else sum(each.lag_records or 0 for each in progress),
             progress[0].lag_seconds,
             sum(each.lost_offsets for each in progress),
@@ -146,6 +173,11 @@ class Session:
     def close(self) -> None:
         for intake in self._intakes.values():
             intake.source.close()
+
+    @property
+    def _has_long_hops(self) -> bool:
+        stages = (engine.stage for engine in self.pipeline.engines.values())
+        return all(isinstance(stage, Window) and (stage.hop_seconds or 0) >= REST_SECONDS for stage in stages)
 
     @property
     def _is_live(self) -> bool:
@@ -194,7 +226,7 @@ class Session:
                 self._new_fields.update(new)
                 note(logging.INFO, "new fields, not watched until a reference has them", monitor=name, names=new)
 
-    def _set_pace(self, backlog: int) -> None:
+    def _set_pace(self, backlog: float) -> None:
         """It is saved with the row at which it holds, like the rest of an engine."""
         engines = self.pipeline.engines.values()
         records = sum(engine.row for engine in engines if engine.lane != "labelled")

@@ -15,8 +15,9 @@ from typing import Any
 from driftwatch.config import MonitorSettings
 from driftwatch.daemon.courier import Courier, Outbox
 from driftwatch.daemon.intake import SourceOf
-from driftwatch.daemon.session import Session
+from driftwatch.daemon.session import IDLE_SECONDS, Session
 from driftwatch.errors import InputError, placed
+from driftwatch.kafka.turns import turn
 from driftwatch.outputs.logs import log, note
 from driftwatch.outputs.snapshot import Snapshot
 from driftwatch.store.compatibility import check_terms, terms_of
@@ -25,6 +26,8 @@ from driftwatch.store.state_file import StateFile
 
 #: Between events, the state is saved this often. A crash costs no more than reading that stretch again.
 SAVE_SECONDS = 5.0
+#: ... and this often while windows come one after the other.
+BUSY_SAVE_SECONDS = 2.0
 RETRY_SECONDS = 3.0
 
 Command = Callable[[Session], Any]
@@ -47,7 +50,7 @@ class Worker:
         self._commands: SimpleQueue[tuple[Command, Future[Any]]] = SimpleQueue()
         self._stop, self._thread = Flag(), Thread(target=self._run, name=settings.name, daemon=True)
         self._answers: list[tuple[Future[Any], Callable[[], None]]] = []
-        self._path = state
+        self._path, self._wake, self._saved_at = state, Flag(), -math.inf
         self._file: StateFile | None = None
         self._session: Session | None = None
         try:
@@ -65,6 +68,7 @@ class Worker:
 
     def stop(self) -> None:
         self._stop.set()
+        self._wake.set()
 
     def join(self, seconds: float) -> None:
         if self.is_alive:
@@ -77,6 +81,7 @@ class Worker:
             answer.set_exception(InputError(f"the monitor is not running: {self.snapshots[0].problem}"))
         else:
             self._commands.put((command, answer))
+            self._wake.set()
         return answer
 
     def check_change(self, settings: MonitorSettings, place: str) -> None:
@@ -120,28 +125,37 @@ class Worker:
             self._file.close()
 
     def _loop(self, session: Session, file: StateFile) -> None:
-        outbox, saved_at, answers = Outbox(file, self._courier), -math.inf, self._answers
-        while True:
-            is_last = self._stop.is_set()
-            if not is_last:
-                session.step()
+        outbox = Outbox(file, self._courier)
+        while not self._stop.is_set():
+            self._wake.clear()
+            with turn():
+                pause = session.step()
                 self.has_worked |= session.has_reached_its_topic
-            while not self._commands.empty():
-                command, answer = self._commands.get()
-                answers.append((answer, _attempt(session, command, answer)))
-            # A monitor that has never reached its topic saves nothing, so that its config can still be put right.
-            is_due = is_last or answers or session.must_save or time.monotonic() - saved_at >= SAVE_SECONDS
-            if is_due and (self.has_worked or answers):
-                session.save()
-                self.offsets, saved_at = session.offsets, time.monotonic()
-                self.snapshots = session.snapshots(outbox.waiting)
-                while answers:
-                    answers.pop()[1]()
-                outbox.send()
+                self._finish_step(session, outbox, is_idle=pause >= IDLE_SECONDS)
+            if pause and not self._stop.is_set():
+                self._wake.wait(pause)
+        with turn():
+            session.must_save = True
+            self._finish_step(session, outbox, is_idle=False)
+        session.close()
+
+    def _finish_step(self, session: Session, outbox: Outbox, is_idle: bool) -> None:
+        answers = self._answers
+        while not self._commands.empty():
+            command, answer = self._commands.get()
+            answers.append((answer, _attempt(session, command, answer)))
+        patience = SAVE_SECONDS if not session.has_unsaved_events else 0 if is_idle else BUSY_SAVE_SECONDS
+        is_due = session.must_save or time.monotonic() - self._saved_at >= patience
+        # A monitor that has never reached its topic saves nothing, so that its config can still be put right.
+        if answers or (is_due and self.has_worked):
+            session.save()
+            self.offsets, self._saved_at = session.offsets, time.monotonic()
             self.snapshots = session.snapshots(outbox.waiting)
-            if is_last:
-                session.close()
-                return
+            while answers:
+                answers.pop()[1]()
+            outbox.send()
+            session.rest(is_idle)
+        self.snapshots = session.snapshots(outbox.waiting)
 
     def _close_session(self) -> None:
         if self._session:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from driftwatch.data.arrays import Bools, Codes, Floats, Ints
 from driftwatch.data.box import Condition, Interval, OneOf
-from driftwatch.data.columns import Selection
-from driftwatch.data.kernels import kernel
+from driftwatch.data.caching import cached_property
+from driftwatch.data.columns import Numbers, Selection, places
+from driftwatch.data.kernels import TOGETHER, kernel
 from driftwatch.data.rounding import roundest
 from driftwatch.data.rows import Rows
 from driftwatch.data.settings import Kind
@@ -23,6 +23,7 @@ MOST_CATEGORIES = 250
 FEWEST_ROWS = 10
 FLOAT32_ERROR = 1.2e-7
 MISSING, OTHERS = 0, 1
+U = np.uint64
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,8 @@ class NumberBins:
     def __len__(self) -> int:
         return len(self.edges) + 2
 
-    def codes(self, rows: Rows) -> Codes | Ints:
-        values = np.ascontiguousarray(rows.numbers(self.name))
-        if len(self.edges) < 3 * QUANTILES:
-            return _search(self.edges, values)
-        return np.where(np.isnan(values), MISSING, np.searchsorted(self.edges, values) + 1)
+    def fill(self, rows: Rows, codes: Codes) -> None:
+        _search(self.edges, np.ascontiguousarray(rows.numbers(self.name)), codes)
 
     def condition(self, chosen: Bools) -> Condition:
         """`chosen` marks a run of neighbouring bins, with or without the missing values."""
@@ -60,9 +58,9 @@ class CategoryBins:
     def __len__(self) -> int:
         return len(self.categories) + 2
 
-    def codes(self, rows: Rows) -> Codes | Ints:
+    def fill(self, rows: Rows, codes: Codes) -> None:
         index = {category: code for code, category in enumerate(self.categories, 2)}
-        return rows.categories(self.name).lookup(lambda text: index.get(text, OTHERS), MISSING)
+        codes[:] = rows.categories(self.name).lookup(lambda text: index.get(text, OTHERS), MISSING)
 
     def condition(self, chosen: Bools) -> Condition:
         negated = bool(chosen[OTHERS])
@@ -85,7 +83,7 @@ class Bins:
     def learn(cls, rows: Rows, features: Mapping[str, Kind]) -> Bins:
         return cls(
             tuple(
-                NumberBins(name, _edges(rows.numbers(name)))
+                NumberBins(name, _edges(Numbers(rows.numbers(name)).present))
                 if kind == "number"
                 else CategoryBins(name, (), kind == "boolean").extended(rows, MOST_CATEGORIES - 20)
                 for name, kind in features.items()
@@ -102,6 +100,10 @@ class Bins:
         return np.cumsum([0, *map(len, self.columns)])
 
     @cached_property
+    def widest(self) -> int:
+        return max(map(len, self.columns), default=1)
+
+    @cached_property
     def ordered(self) -> Bools:
         return np.array([isinstance(column, NumberBins) for column in self.columns], bool)
 
@@ -111,29 +113,36 @@ class Bins:
         return self if all(new is old for new, old in zip(columns, self.columns, strict=True)) else Bins(columns)
 
     def apply(self, rows: Rows) -> Binned:
-        codes = np.empty((len(rows), len(self.columns)), np.min_scalar_type(max(map(len, self.columns), default=1) - 1))
-        for position, column in enumerate(self.columns):
-            codes[:, position] = column.codes(rows)
-        return Binned(self, codes)
+        by_column = np.empty((len(self.columns), len(rows)), np.min_scalar_type(self.widest - 1))
+        for column, codes in zip(self.columns, by_column, strict=True):
+            column.fill(rows, codes)
+        return Binned(self, by_column)
 
 
 @dataclass(frozen=True)
 class Binned:
     bins: Bins
-    codes: Codes  # rows x columns
+    by_column: Codes  # columns x rows
 
     def __len__(self) -> int:
-        return len(self.codes)
+        return int(self.by_column.shape[1])
+
+    @cached_property
+    def codes(self) -> Codes:
+        """Rows x columns, for those who want all of a few rows."""
+        return _transposed(self.by_column)
 
     def take(self, rows: Selection) -> Binned:
-        return Binned(self.bins, self.codes[rows])
+        if isinstance(rows, slice):
+            return Binned(self.bins, np.ascontiguousarray(self.by_column[:, rows]))
+        return Binned(self.bins, self.by_column.take(places(rows), axis=1))
 
     def only(self, names: Collection[str]) -> Binned:
         kept = [position for position, name in enumerate(self.bins.names) if name in names]
         if len(kept) == len(self.bins.names):
             return self
         columns = tuple(self.bins.columns[position] for position in kept)
-        return Binned(Bins(columns), np.ascontiguousarray(self.codes[:, kept]))
+        return Binned(Bins(columns), self.by_column[kept])
 
     def without(self, names: Collection[str]) -> Binned:
         return self.only(set(self.bins.names) - set(names))
@@ -141,23 +150,31 @@ class Binned:
 
 def _edges(values: Floats) -> Floats:
     """Round numbers near the quantiles, and one at each end for later values outside the range."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if not len(distinct):
+    if not len(values):
         return np.empty(0)
-    # One value through float32 and through float64 must fall on one side of each edge.
-    spread = distinct[-1] / 1e4 - distinct[0] / 1e4  # but values far from zero and close together stay apart
-    blur = np.where(distinct % 1 == 0, 0, np.minimum(np.abs(distinct) * FLOAT32_ERROR, spread or np.inf))
-    starts = np.flatnonzero(np.append(True, (distinct - blur)[1:] > (distinct + blur)[:-1]))
-    lows, highs, counts = (
-        (distinct - blur)[starts],
-        np.maximum.reduceat(distinct + blur, starts),
-        np.add.reduceat(counts, starts),
-    )
+    lows, highs, counts, is_blurred = _distinct(np.sort(values))
     first, last = _cuts(counts) if len(counts) > QUANTILES else (np.arange(len(counts) - 1),) * 2
-    edges = [roundest(low, high) for low, high in zip(highs[first].tolist(), lows[last + 1].tolist(), strict=True)]
+    edges = map(roundest, highs[first].tolist(), lows[last + 1].tolist())
     least, most = float(lows[0]), float(highs[-1])
-    margin = max(most / 100 - least / 100, abs(most) * FLOAT32_ERROR) if blur.any() else 1
-    return np.unique([roundest(least - margin, least), *edges, roundest(most, most + margin)])
+    margin = max(most / 100 - least / 100, abs(most) * FLOAT32_ERROR) if is_blurred else 1
+    return np.array(sorted({roundest(least - margin, least), *edges, roundest(most, most + margin)}))
+
+
+@kernel
+def _distinct(ordered: Floats) -> tuple[Floats, Floats, Ints, bool]:
+    """Each value's extent and count. One value through float32 and through float64 must fall on one side of an edge."""
+    spread = ordered[-1] / 1e4 - ordered[0] / 1e4  # but values far from zero and close together stay apart
+    lows, highs, counts = np.empty(len(ordered)), np.empty(len(ordered)), np.zeros(len(ordered), np.int64)
+    last, reach, is_blurred = -1, -np.inf, False
+    for value in ordered:
+        blur = 0.0 if value == np.floor(value) else min(abs(value) * FLOAT32_ERROR, spread or np.inf)
+        if value - blur > reach or last < 0:
+            last += 1
+            lows[last] = value - blur
+        highs[last] = reach = max(value + blur, reach)
+        counts[last] += 1
+        is_blurred |= blur > 0
+    return lows[: last + 1], highs[: last + 1], counts[: last + 1], is_blurred
 
 
 def _cuts(counts: Ints) -> tuple[Ints, Ints]:
@@ -175,12 +192,31 @@ def _cuts(counts: Ints) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _search(edges: Floats, values: Floats) -> Codes:
-    # Counting the edges below has no branch to mispredict, which beats bisection at this size.
-    codes = np.empty(len(values), np.uint8)
-    for row in range(len(values)):
-        value, below = values[row], 1
-        for edge in range(len(edges)):
-            below += edges[edge] < value
-        codes[row] = below if value == value else MISSING
+def _search(edges: Floats, values: Floats, codes: Codes) -> None:
+    """Bisection, in which many values take each step together: the processor can then take several at once."""
+    size = 1
+    while size <= len(edges):
+        size *= 2
+    above, below = np.full(size + 1, np.inf), np.empty(TOGETHER, U)  # for each bin, the edge above it
+    for position in range(len(edges)):
+        above[position + 1] = edges[position]
+    for start in range(0, len(values), TOGETHER):
+        some, step = values[start : start + TOGETHER], U(size // 2)
+        below[:] = 0
+        while step:
+            for row in range(len(some)):
+                below[row] += step * U(above[below[row] + step] < some[row])
+            step >>= U(1)
+        for row in range(len(some)):
+            codes[U(start + row)] = below[row] + U(some[row] == some[row])  # no edge is below a missing value
+
+
+@kernel
+def _transposed(by_column: Codes) -> Codes:
+    columns, rows = by_column.shape
+    codes = np.empty((rows, columns), by_column.dtype)
+    for start in range(0, rows, TOGETHER):
+        for column in range(columns):
+            for row in range(start, min(start + TOGETHER, rows)):
+                codes[np.uint64(row), column] = by_column[column, np.uint64(row)]
     return codes

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftwatch.data.arrays import Floats, Ints
+from driftwatch.data.arrays import Codes, Floats, Ints
 from driftwatch.data.box import Interval
-from driftwatch.data.columns import Column, Numbers, Selection
+from driftwatch.data.columns import Column, Numbers, Selection, taken, tally_of
 from driftwatch.data.rounding import roundest
 
 RANGES = 5
@@ -24,14 +24,21 @@ class Classes:
     names: tuple[str, ...]
 
     def take(self, rows: Selection) -> Classes:
-        return Classes(self.codes[rows], self.names)
+        return Classes(taken(self.codes, rows), self.names)
+
+    @property
+    def indicators(self) -> Codes:
+        """Classes x rows, 1 where the row has the class."""
+        return np.equal(np.arange(len(self.names))[:, None], self.codes).view(np.uint8)
 
     def counts(self) -> Ints:
-        return np.bincount(self.codes + 1, minlength=len(self.names) + 1)[1:]
+        return tally_of(self.codes, len(self.names))
 
-    def in_use(self) -> Classes:
-        """Without the classes that no row has."""
-        used = self.counts() > 0
+    def in_use(self, rows: Ints | None = None) -> Classes:
+        """Without the classes that no row has, or none of these `rows`."""
+        used = (self if rows is None else self.take(rows)).counts() > 0
+        if used.all():
+            return self
         recoded = np.append(np.cumsum(used) - 1, -1)
         return Classes(recoded[self.codes], tuple(name for name, kept in zip(self.names, used, strict=True) if kept))
 
@@ -48,7 +55,7 @@ class ClassRule:
     def learn(cls, name: str, column: Column) -> ClassRule:
         if not isinstance(column, Numbers):
             return cls(name, None, frozenset(list(column.counts())[:MOST_CLASSES]))
-        values = np.sort(column.values[~column.missing])
+        values = np.sort(column.present)
         places = np.arange(1, RANGES if len(values) else 1) / RANGES
         lows, highs = (values[((places + shift) * len(values)).astype(int)] for shift in (-0.02, 0.02))
         edges = [roundest(low, high) if low < high else low for low, high in zip(lows, highs, strict=True)]

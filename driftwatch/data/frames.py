@@ -1,44 +1,86 @@
 """pandas, polars and Arrow tables, and lists of dicts, as rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import narwhals as nw
 import numpy as np
+from numpy.typing import ArrayLike
 
-from driftwatch.data.cells import EXACT_INTEGERS
-from driftwatch.data.columns import Column, numbers_of, numbers_of_float32
+from driftwatch.data.arrays import Ints
+from driftwatch.data.columns import Column, Numbers, column_of, is_exact, numbers_of, numbers_of_float32
 from driftwatch.data.records import Wanted, check_width, columns_of_field, everything, rows_of_records
 from driftwatch.data.rows import Rows, unknown_stamps
 from driftwatch.errors import InputError
 
+SAME_NAME = "two columns have the same name; rename one"
+
 
 def rows_of(table: Any, wanted: Wanted = everything) -> Rows:
     """Copies what it reads: the caller's table is neither changed nor kept."""
+    if nw.dependencies.is_pandas_dataframe(table):  # narwhals would take longer over a column than reading it does
+        if table.columns.has_duplicates:
+            raise InputError(SAME_NAME)
+        return _rows(table.items(), table.shape, _of_pandas, wanted)
     try:
         frame = nw.from_native(table, eager_only=True, pass_through=True)
     except nw.exceptions.DuplicateError as error:
-        raise InputError("two columns have the same name; rename one") from error
+        raise InputError(SAME_NAME) from error
     if isinstance(frame, nw.DataFrame):
-        check_width(len(frame.columns), "")
-        columns: dict[str, Column] = {}
-        for series in frame.iter_columns():
-            if wanted(str(series.name)):
-                columns |= _columns(series, wanted)
-        return Rows(columns, unknown_stamps(len(frame)))
+        return _rows(zip(frame.columns, frame.iter_columns(), strict=True), frame.shape, _of_narwhals, wanted)
     if isinstance(table, Iterable) and not isinstance(table, str | bytes | Mapping):
         records = list(table)
-        if all(isinstance(record, Mapping) for record in records):
+        if all(issubclass(kind, Mapping) for kind in set(map(type, records))):
             return rows_of_records(records, wanted)
     raise InputError(f"expected a pandas, polars or Arrow table, or a list of dicts, not {type(table).__name__}")
 
 
-def _columns(series: nw.Series[Any], wanted: Wanted) -> dict[str, Column]:
-    name = str(series.name)
-    if series.dtype == nw.Float32:
-        return {name: numbers_of_float32(series.to_numpy())}
-    if series.dtype.is_float() or series.dtype.is_integer():
-        numbers = np.asarray(series.to_numpy(), np.float64)
-        if series.dtype.is_float() or not (np.abs(numbers) >= EXACT_INTEGERS).any():
-            return {name: numbers_of(numbers)}
-    return columns_of_field(name, series.to_list(), wanted)
+def _rows(
+    named: Iterable[tuple[Any, Any]], shape: tuple[int, int], read: Callable[[Any], Column | list[Any]], wanted: Wanted
+) -> Rows:
+    """`read` gives a column, or else its cells as Python has them."""
+    check_width(shape[1], "")
+    columns: dict[str, Column] = {}
+    for name, series in named:
+        if wanted(str(name)):
+            own = read(series)
+            columns |= columns_of_field(str(name), own, wanted) if isinstance(own, list) else {str(name): own}
+    return Rows(columns, unknown_stamps(shape[0]))
+
+
+def _of_pandas(series: Any) -> Column | list[Any]:
+    kind = series.dtype
+    if kind.kind in "fiu":
+        values = series.values if isinstance(kind, np.dtype) else series.to_numpy(np.float64, na_value=np.nan)
+        if numbers := _numbers(values, kind.kind == "f", getattr(kind, "itemsize", 8) == 4):
+            return numbers
+    elif kind.kind in "bU" or kind.name in ("str", "string", "category"):
+        codes, distinct = series.array.factorize()
+        return _spread(distinct.tolist(), codes)
+    return list(series.to_list())
+
+
+def _of_narwhals(series: nw.Series[Any]) -> Column | list[Any]:
+    kind = series.dtype
+    if kind.is_float() or kind.is_integer():
+        if numbers := _numbers(series.to_numpy(), kind.is_float(), kind == nw.Float32):
+            return numbers
+    elif kind in (nw.String, nw.Categorical, nw.Enum, nw.Boolean):
+        if series.implementation.is_pyarrow():
+            encoded = series.to_native().dictionary_encode().combine_chunks()
+            return _spread(encoded.dictionary.to_pylist(), encoded.indices.cast("int64").fill_null(-1).to_numpy())
+        if distinct := series.drop_nulls().unique().to_list():
+            codes = series.replace_strict(distinct, list(range(len(distinct))), default=-1, return_dtype=nw.Int64)
+            return _spread(distinct, codes.to_numpy())
+    return series.to_list()
+
+
+def _numbers(values: ArrayLike, is_float: bool, is_narrow: bool) -> Numbers | None:
+    """None for integers that a float cannot hold."""
+    numbers = numbers_of_float32(values) if is_float and is_narrow else numbers_of(values)
+    return numbers if is_float or is_exact(numbers) else None
+
+
+def _spread(distinct: list[Any], codes: Ints) -> Column:
+    """Only the distinct values need become Python objects. The code -1 is missing."""
+    return column_of([*distinct, None]).take(codes)

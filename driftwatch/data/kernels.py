@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 from numba import njit
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserProvidedCacheLocator
 
+#: Rows that a kernel takes through each step together. They fit into the fastest cache.
+TOGETHER = 256
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -43,11 +45,20 @@ def _sources_digest() -> str:
     sources = (
         path.read_bytes() for layer in ("data", "trees", "detect") for path in sorted((package / layer).glob("*.py"))
     )
-    return hashlib.sha256(b"".join(source for source in sources if b"@kernel" in source)).hexdigest()
+    return hashlib.sha256(
+        b"".join(source for source in sources if b"@kernel" in source or b"@inlined" in source)
+    ).hexdigest()
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use and keep the result on disk. Without the GIL, monitors can share cores."""
-    compiled = njit(nogil=True, error_model="numpy")(function)
+    compiled = njit(nogil=True, error_model="numpy", fastmath={"reassoc", "nsz"})(function)
     compiled._cache = _Cache(function)
     return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """For a step in a kernel's inner loop. It cannot make arrays, and so need not count references to them."""
+    return cast(
+        Function, njit(error_model="numpy", fastmath={"reassoc", "nsz"}, forceinline=True, _nrt=False)(function)
+    )

@@ -1,7 +1,9 @@
 """Dicts, nested ones too, as columns with dotted names."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from driftwatch.data.columns import Column, column_of
@@ -15,7 +17,7 @@ MOST_KEYS = 2000
 Record = Mapping[str, Any]
 #: Says whether a dotted name, or anything nested under it, is worth reading.
 Wanted = Callable[[str], bool]
-Fields = Iterator[tuple[str, Sequence[Any]]]
+Fields = Iterator[tuple[str, Sequence[Any], set[type] | None]]  # name, values and, if known, their types
 
 
 def everything(name: str) -> bool:
@@ -45,30 +47,45 @@ def check_width(fields: int, example: str) -> None:
 
 
 def _columns(fields: Fields) -> dict[str, Column]:
-    cells: dict[str, Sequence[Any]] = {}
-    for name, values in fields:
+    cells: dict[str, tuple[Sequence[Any], set[type] | None]] = {}
+    for name, values, kinds in fields:
         if name in cells:  # {"a.b": 1} in one record, {"a": {"b": 1}} in another
-            values = [new if old is None else old for old, new in zip(cells[name], values, strict=True)]
-        cells[name] = values
+            values, kinds = [new if old is None else old for old, new in zip(cells[name][0], values, strict=True)], None
+        cells[name] = values, kinds
         check_width(len(cells), name)
-    return {name: column_of(values) for name, values in cells.items()}
+    return {name: column_of(*own) for name, own in cells.items()}
 
 
 def _wanted_keys(records: Sequence[Record], prefix: str, wanted: Wanted) -> list[str]:
-    return [key for key in dict.fromkeys(chain.from_iterable(records)) if wanted(f"{prefix}{key}")]
+    is_uniform = bool(records) and len(set().union(*records)) == len(records[0])
+    return [
+        key
+        for key in (records[0] if is_uniform else dict.fromkeys(chain.from_iterable(records)))
+        if wanted(f"{prefix}{key}")
+    ]
 
 
 def _fields(records: Sequence[Record], prefix: str, wanted: Wanted, depth: int, keys: list[str]) -> Fields:
     check_width(len(keys), prefix)
-    for key in keys:
-        yield from _spelt_out(f"{prefix}{key}", [record.get(key) for record in records], wanted, depth)
+    for key, values in zip(keys, _values(records, keys), strict=True):
+        yield from _spelt_out(f"{prefix}{key}", values, wanted, depth)
+
+
+def _values(records: Sequence[Record], keys: list[str]) -> Iterator[Sequence[Any]]:
+    """For each key. Mostly each record has them all, and is then visited once."""
+    if len(keys) > 1 and set(map(type, records)) == {dict}:  # a defaultdict would make up what it lacks
+        with suppress(KeyError):
+            cells = list(chain.from_iterable(map(itemgetter(*keys), records)))
+            return (cells[at :: len(keys)] for at in range(len(keys)))
+    return ([record.get(key) for record in records] for key in keys)
 
 
 def _spelt_out(name: str, values: Sequence[Any], wanted: Wanted, depth: int) -> Fields:
-    if depth and any(issubclass(kind, dict) for kind in set(map(type, values))):
+    kinds = set(map(type, values))
+    if depth and any(issubclass(kind, dict) for kind in kinds):
         inner = [value if isinstance(value, dict) else {} for value in values]
         keys = _wanted_keys(inner, f"{name}.", wanted)
         if len(keys) <= MOST_KEYS:  # else it is a map, with a key for each product or user, and stays whole
             yield from _fields(inner, f"{name}.", wanted, depth - 1, keys)
-            values = [None if isinstance(value, dict) else value for value in values]
-    yield name, values
+            values, kinds = [None if isinstance(value, dict) else value for value in values], set()
+    yield name, values, kinds

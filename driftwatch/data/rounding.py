@@ -1,5 +1,7 @@
 """Thresholds that a person can read."""
 
+_FORMS = [f"%.{digits}e" for digits in range(17)]
+
 
 def roundest(low: float, high: float) -> float:
     """The number with the fewest digits from `low` up to, but not including, `high`.
@@ -10,9 +12,9 @@ def roundest(low: float, high: float) -> float:
     if low <= 0 < high:
         return 0.0
     middle = low / 2 + high / 2
-    for digits in range(17):
+    for form in _FORMS:
         for near in (middle, low):
-            rounded = float(f"{near:.{digits}e}")
+            rounded = float(form % near)
             if low <= rounded < high:
                 return rounded
     return float(low)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from driftwatch.data.arrays import Bools, Floats
-from driftwatch.data.columns import Categories, Column, Numbers, Selection, empty_column, joined
+from driftwatch.data.columns import Categories, Column, Numbers, Selection, empty_column, joined, places, taken
+from driftwatch.data.unread import Unread
 
 STAMP = np.dtype(
     [
@@ -27,23 +27,51 @@ STAMP = np.dtype(
     ]
 )
 Stamps = NDArray[Any]
+#: numpy copies stamps field by field, and many times faster as plain bytes.
+_BYTES = np.dtype((np.void, STAMP.itemsize))
+_UNKNOWN = np.array([(0, np.nan, -1, -1, 1, 1, False, 1)], STAMP).view(_BYTES)
+
+
+def joined_stamps(parts: Sequence[Stamps]) -> Stamps:
+    return np.concatenate([part.view(_BYTES) for part in parts]).view(STAMP)
 
 
 def unknown_stamps(size: int) -> Stamps:
-    stamps = np.full(size, np.array((0, np.nan, -1, -1, 1, 1, False, 1), STAMP))
+    stamps = _UNKNOWN.repeat(size).view(STAMP)
     stamps["row"] = np.arange(size)
     return stamps
 
 
-@dataclass(frozen=True)
 class Rows:
-    columns: Mapping[str, Column]
-    stamps: Stamps
-    #: Cells that held something of the wrong type and count as missing, for the columns that have any.
-    mistyped: Mapping[str, Bools] = field(default_factory=dict)
+    """They never change."""
+
+    def __init__(
+        self, columns: Mapping[str, Column], stamps: Stamps, mistyped: Mapping[str, Bools] | None = None
+    ) -> None:
+        self.columns, self.stamps, self._size = columns, stamps, len(stamps)
+        #: Cells that held something of the wrong type and count as missing, for the columns that have any.
+        self.mistyped = mistyped or {}
 
     def __len__(self) -> int:
-        return len(self.stamps)
+        return self._size
+
+    def having(self, columns: Mapping[str, Column]) -> Rows:
+        """With these columns in the place of their own."""
+        return Rows(columns, self.stamps, self.mistyped)
+
+    def shelve(self, fetch: Callable[[], Rows]) -> None:
+        """Frees the memory of rows that are stored elsewhere. They are fetched again when they are next used."""
+        size = len(self)
+        vars(self).clear()
+        vars(self).update(_size=size, _fetch=fetch)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name not in ("columns", "stamps", "mistyped") or "_fetch" not in vars(self):
+                raise AttributeError(name)
+            vars(self).update(vars(self._fetch()))
+            return vars(self)[name]
 
     @property
     def times(self) -> Floats:
@@ -51,7 +79,7 @@ class Rows:
 
     def column(self, name: str) -> Column:
         """A column that no record had is all missing."""
-        return self.columns[name] if name in self.columns else empty_column(len(self))
+        return self.columns.get(name) or empty_column(len(self))
 
     def numbers(self, name: str) -> Floats:
         column = self.column(name)
@@ -65,9 +93,15 @@ class Rows:
         return self.mistyped[name] if name in self.mistyped else np.zeros(len(self), bool)
 
     def take(self, rows: Selection) -> Rows:
+        if not isinstance(rows, slice):
+            if rows.dtype == bool and rows.all():
+                return self
+            rows = places(rows)
         return Rows(
-            {name: column.take(rows) for name, column in self.columns.items()},
-            self.stamps[rows],
+            columns.take(rows)
+            if isinstance(columns := self.columns, Unread)
+            else {name: column.take(rows) for name, column in columns.items()},
+            taken(self.stamps, rows),
             {name: wrong[rows] for name, wrong in self.mistyped.items()},
         )
 
@@ -80,10 +114,10 @@ class Rows:
         return Rows(columns, self.stamps, {name: wrong for name, wrong in self.mistyped.items() if name in wanted})
 
     def stamped(self, **values: Any) -> Rows:
-        stamps = self.stamps.copy()
+        stamps = joined_stamps([self.stamps])
         for name, value in values.items():
             stamps[name] = value
-        return replace(self, stamps=stamps)
+        return Rows(self.columns, stamps, self.mistyped)
 
 
 def unsorted(rows: Rows, label: str | None) -> Rows:
@@ -91,11 +125,12 @@ def unsorted(rows: Rows, label: str | None) -> Rows:
     if label is None or label not in rows.columns:
         return rows
     column = rows.columns[label]
-    values = (column.values if isinstance(column, Numbers) else column.codes)[~column.missing]
+    values = column.present
     changes = np.count_nonzero(values[1:] != values[:-1])
     return (
         rows.take(np.random.default_rng(0).permutation(len(rows)))
-        if 0 < changes < len(np.unique(values)) and _is_sorted(column, values)
+        if 0 < changes < (len(column.counts()) if isinstance(column, Categories) else len(np.unique(values)))
+        and _is_sorted(column, values)
         else rows
     )
 
@@ -114,6 +149,6 @@ def concatenate(parts: Sequence[Rows]) -> Rows:
     mistyped = {name for part in parts for name in part.mistyped}
     return Rows(
         {name: joined([part.column(name) for part in parts]) for name in names},
-        np.concatenate([part.stamps for part in parts]),
+        joined_stamps([part.stamps for part in parts]),
         {name: np.concatenate([part.mistyped_in(name) for part in parts]) for name in mistyped},
     )

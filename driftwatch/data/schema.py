@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from driftwatch.data.arrays import Bools
 from driftwatch.data.box import Box, OneOf
+from driftwatch.data.caching import cached_property
 from driftwatch.data.cells import NO_VALUE, category_in, truth_in
 from driftwatch.data.columns import Categories, Column, Numbers, joined
 from driftwatch.data.privacy import is_personal_value, masked
@@ -97,7 +98,7 @@ class Schema:
     def read(self, raw: Rows) -> Rows:
         """Only the schema's columns, each in its type. A cell of another type counts as missing."""
         if self.leaves and LEAF not in raw.columns:
-            raw = replace(raw, columns={**raw.columns, LEAF: self._leaves_of(raw)})
+            raw = raw.having({**raw.columns, LEAF: self._leaves_of(raw)})
         columns, mistyped, raw = {}, {}, in_the_case_of(raw, self.names, self.left_out)
         for name in self.names:
             kind = self.features.get(name) or self.others.get(name)
@@ -110,7 +111,10 @@ class Schema:
                 and name not in self.shown
             ):
                 columns[name] = columns[name].as_text().renamed(masked)  # these are shown wherever they occur
-            if (wrong := _mistyped(raw.column(name), columns[name])).any():
+            if (
+                columns[name] is not raw.columns.get(name)
+                and (wrong := _mistyped(raw.column(name), columns[name])).any()
+            ):
                 mistyped[name] = wrong
         return Rows(columns, raw.stamps, mistyped)
 
@@ -174,7 +178,7 @@ def in_the_case_of(raw: Rows, names: Collection[str], others: Collection[str] = 
         # Where both are there, each row has the one or the other.
         both = joined([columns[name], column]) if name in columns else None
         columns[name] = column if both is None else both.take(np.arange(len(raw)) + len(raw) * columns[name].missing)
-    return replace(raw, columns=columns) if strays else raw
+    return raw.having(columns) if strays else raw
 
 
 def check_roles(names: Collection[str], settings: ColumnSettings, place: str) -> None:

@@ -50,7 +50,7 @@ def holds_dates(column: Column) -> bool:
 def reason_to_leave_out(name: str, column: Column, later: Column | None) -> str | None:
     """`column` is typed already. `later` holds rows that came after it, where there are any."""
     if isinstance(column, Numbers):
-        values = column.values[~column.missing]
+        values = column.present
         if _runs_with_the_rows(values) and not (isinstance(later, Numbers) and _starts_over(values, later.values)):
             return "a clock or counter: it runs with the order of the rows"
         return "an id: each row has its own number" if _is_serial(values) else None
@@ -87,7 +87,7 @@ def maps_among(columns: Mapping[str, Column]) -> set[str]:
 
 def mostly(column: Categories, holds: Callable[[str], object]) -> bool:
     """Whether nearly all the cells that have a value pass a test."""
-    counts = np.bincount(column.codes + 1, minlength=len(column.names) + 1)[1:].tolist()
+    counts = column.tally.tolist()
     present = [(text, n) for text, n in zip(column.names, counts, strict=True) if text.lower() not in NO_VALUE]
     passed = sum(n for text, n in present if holds(text))
     return passed > 0 and passed >= MOSTLY * sum(n for _, n in present)
@@ -100,8 +100,15 @@ def _is_number(text: str) -> bool:
 def _runs_with_the_rows(values: Floats) -> bool:
     """By rank correlation, not by type: a clock may be a float that now and then steps back."""
     values = values[:: max(len(values) // 2000, 1)]
+    earlier, later = values[: len(values) // 2], values[len(values) - len(values) // 2 :]
+    # In a clock the second half lies mostly on one side of the first, which is quicker to see.
+    if (
+        len(values) < ENOUGH_ROWS
+        or abs(np.count_nonzero(later > earlier) - np.count_nonzero(later < earlier)) < len(later) / 4
+    ):
+        return False
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if len(values) < ENOUGH_ROWS or len(counts) < 3:
+    if len(counts) < 3:
         return False
     ranks = (np.cumsum(counts) - counts / 2)[codes]
     return bool(abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) >= CLOCK_CORRELATION)
@@ -115,7 +122,7 @@ def _starts_over(values: Floats, later: Floats) -> bool:
 
 def _is_serial(values: Floats) -> bool:
     """Whole numbers that never repeat, although so many drawn from their range would."""
-    if len(values) < ENOUGH_ROWS or (values % 1).any():
+    if len(values) < ENOUGH_ROWS or (values != np.floor(values)).any():
         return False
     chance_repeats = len(values) ** 2 / 2 / (float(values.max()) - float(values.min()) + 1)
-    return chance_repeats > 15 and len(np.unique(values)) == len(values)
+    return chance_repeats > 15 and all(np.diff(np.sort(part)).all() for part in (values[:300], values))

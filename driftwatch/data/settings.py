@@ -4,7 +4,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from driftwatch.data.privacy import is_personal_column, is_personal_value
 
@@ -16,7 +25,12 @@ def _beside_the_config(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context or "") / path.expanduser()
 
 
+def _from_percent(given: object) -> object:
+    return f"{given[:-1].strip()}e-2" if isinstance(given, str) and given.endswith("%") else given
+
+
 UserPath = Annotated[Path, AfterValidator(_beside_the_config)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_from_percent, json_schema_input_type=float | str)]
 
 
 class Settings(BaseModel):

@@ -7,7 +7,7 @@ import numpy as np
 
 from driftwatch.data.arrays import Floats
 from driftwatch.data.box import Box, Condition, Interval, OneOf
-from driftwatch.data.columns import Column
+from driftwatch.data.columns import Column, Numbers
 from driftwatch.data.rounding import roundest
 from driftwatch.data.rows import Rows
 
@@ -15,7 +15,7 @@ from driftwatch.data.rows import Rows
 def shortened(box: Box, rows: Rows) -> Box:
     """A box that holds the same `rows`, without any condition, bound, value or digit that adds nothing."""
     passes = {condition.column: condition.holds(rows) for condition in box.conditions}
-    failures = len(passes) - sum(passes.values(), np.zeros(len(rows), np.int16))
+    failures = len(passes) - sum(passes.values(), np.zeros(len(rows), np.int8))
     if failures.all():
         return box
     for column in reversed(box.columns):
@@ -44,15 +44,15 @@ def _shortest(condition: Condition, column: Column) -> Condition:
 
 
 def _shortest_interval(interval: Interval, values: Floats) -> Interval:
-    inside = values[(values > interval.low) & (values <= interval.high)]
-    if not len(inside):
+    values = np.sort(Numbers(values).present)
+    first, end = values.searchsorted([interval.low, interval.high], "right").tolist()
+    if first >= end:
         return replace(interval, low=math.inf, high=math.inf)
-    least, most = float(inside.min()), float(inside.max())
-    below, above = values[values < least], values[values > most]
-    if least == most and len(below) and len(above):
+    least, most = float(values[first]), float(values[end - 1])
+    if least == most and first and end < len(values):
         return replace(Interval.exactly(interval.column, least), missing=interval.missing)
-    low = _no_longer(interval.low, roundest(float(below.max()), least)) if len(below) else -math.inf
-    high = _no_longer(interval.high, roundest(most, float(above.min()))) if len(above) else math.inf
+    low = _no_longer(interval.low, roundest(float(values[first - 1]), least)) if first else -math.inf
+    high = _no_longer(interval.high, roundest(most, float(values[end]))) if end < len(values) else math.inf
     return replace(interval, low=low, high=high)
 
 

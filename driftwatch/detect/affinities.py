@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from driftwatch.data.arrays import Bools
+from driftwatch.data.arrays import Bools, Floats
 from driftwatch.detect.comparison import Band
 from driftwatch.detect.pool import Pool
 from driftwatch.detect.reference import tree_of
@@ -16,27 +16,39 @@ from driftwatch.trees.partition import Partition
 
 #: The band reaches this many standard deviations below the expected value.
 BAND = 3.5
+PLAINLY_IN, PLAINLY_OUT = 2.5, 6.0
+FEWEST_SHUFFLES, SHUFFLES = 4, 12
 
 
 def overlay_on(pool: Pool, learner: Learner, is_current: Bools, reference_tree: Partition | None = None) -> Overlay:
     """`pool` holds labelled rows only."""
-    if reference_tree is None:
-        reference_tree = tree_of(learner, pool.binned.take(~is_current), pool.classes.take(~is_current))
-    current_tree = tree_of(learner, pool.binned.take(is_current), pool.classes.take(is_current))
+    reference_tree = reference_tree or tree_of(learner, pool.binned, pool.classes, np.flatnonzero(~is_current))
+    current_tree = tree_of(learner, pool.binned, pool.classes, np.flatnonzero(is_current))
     leaves = reference_tree.leaves(pool.binned), current_tree.leaves(pool.binned)
     sides = is_current.astype(np.int64)
     return overlay_of((reference_tree, current_tree), leaves, sides, pool.classes.codes, pool.classes.names)
 
 
-def band_without_drift(pool: Pool, learner: Learner, shuffles: int) -> Band:
-    """Deals both samples' blocks out again, which leaves no difference but chance, and regrows both trees."""
+def band_without_drift(pool: Pool, learner: Learner, observed: Affinities | None) -> Band:
+    """Deals both samples' blocks out again, which leaves no difference but chance, and regrows both trees.
+
+    A band that will serve only for the `observed` affinities may stay rough, if they lie plainly in or out of it.
+    """
     # Swapping paired blocks would change the sizes of the samples, on which the affinities depend.
-    series = np.column_stack([pool.binned.codes, pool.classes.codes.astype(np.uint8)])
+    series = np.vstack([pool.binned.by_column, pool.classes.codes.astype(np.uint8)])
     blocks = rhythm_of(replace(pool, phase=None), series).blocks()
-    deals = blocks.deal(pool.random(4), shuffles)
-    draws = np.array([affinities(overlay_on(pool, learner, dealt[blocks.of_row] > 0)) for dealt in deals])
+    draws: list[Affinities] = []
+    for dealt in blocks.deal(pool.random(4), SHUFFLES):
+        draws.append(affinities(overlay_on(pool, learner, (dealt > 0).take(blocks.of_row))))
+        if observed and len(draws) >= FEWEST_SHUFFLES:
+            is_inside, is_outside = observed >= _below(draws, PLAINLY_IN), observed < _below(draws, PLAINLY_OUT)
+            if (is_inside | is_outside).all():
+                break
+    expected = np.mean(draws, axis=0)
+    return Band(Affinities(*expected.tolist()), Affinities(*np.minimum(_below(draws, BAND), expected).tolist()))
+
+
+def _below(draws: list[Affinities], deviations: float) -> Floats:
     # 1 - affinity is a squared distance, whose root is about normal.
-    distances = np.sqrt(1 - draws)
-    floor = 1 - np.minimum(distances.mean(axis=0) + BAND * distances.std(axis=0, ddof=1), 1) ** 2
-    expected = draws.mean(axis=0)
-    return Band(Affinities(*expected.tolist()), Affinities(*np.minimum(floor, expected).tolist()))
+    distances = np.sqrt(1 - np.array(draws))
+    return np.asarray(1 - np.minimum(distances.mean(axis=0) + deviations * distances.std(axis=0, ddof=1), 1) ** 2)

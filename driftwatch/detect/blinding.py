@@ -76,6 +76,6 @@ def _traffic(pool: Pool) -> tuple[Ints, float]:
 
 
 def _histogram(binned: Binned, classes: Ints, width: int) -> Floats:
-    counts = np.empty((binned.bins.starts[-1], width))
-    count_classes(binned.codes, binned.bins.starts, np.arange(len(binned)), classes, counts)
-    return counts
+    counts = np.empty(binned.bins.starts[-1] * width, np.int64)
+    count_classes(binned.codes, binned.bins.starts, np.arange(len(binned)), classes, width, counts)
+    return counts.reshape(-1, width).astype(np.float64)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from driftwatch.data.arrays import Bools, Floats, Ints
+from driftwatch.data.caching import cached_property
+from driftwatch.data.columns import tally_of
+from driftwatch.data.kernels import kernel
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Blocks:
 
     @cached_property
     def sizes(self) -> Floats:
-        return np.bincount(self.of_row, minlength=len(self.sides)).astype(np.float64)
+        return tally_of(self.of_row, len(self.sides)).astype(np.float64)
 
     @cached_property
     def side_variance(self) -> float:
@@ -39,12 +41,14 @@ class Blocks:
 
     def scatter(self, values: Floats) -> tuple[float, int]:
         """The variance of Σ value · dealt side over all deals, and the degrees of freedom behind it."""
-        sums = np.bincount(self.of_row, values - values.mean())
+        sums = _block_sums(self.of_row, values, len(self.sides))
+        sums -= self.sizes * sums.sum() / len(values)
         return float(sums @ sums) * self.side_variance * len(sums) / max(len(sums) - 1, 1), len(sums) - 1
 
     def take(self, kept: Bools) -> Blocks:
-        used, of_row = np.unique(self.of_row[kept], return_inverse=True)
-        return Blocks(of_row, self.sides[used], self.inflation)
+        of_row = self.of_row[kept]
+        used = tally_of(of_row, len(self.sides)) > 0
+        return Blocks((np.cumsum(used) - 1)[of_row], self.sides[used], self.inflation)
 
 
 class PairedBlocks(Blocks):
@@ -68,8 +72,20 @@ class PairedBlocks(Blocks):
         return np.repeat(swaps, 2, axis=1) * self._own_deal
 
     def scatter(self, values: Floats) -> tuple[float, int]:
-        sums = np.bincount(self.slots, values * self._own_deal[self.of_row])
+        sums = (_block_sums(self.of_row, values, len(self.sides)) * self._own_deal).reshape(-1, 2).sum(axis=1)
         return float(sums @ sums), int((self.sizes.reshape(-1, 2).min(axis=1) > 0).sum())
 
     def take(self, kept: Bools) -> Blocks:
         return PairedBlocks(self.of_row[kept], self.sides, self.inflation)
+
+
+@kernel
+def _block_sums(of_row: Ints, values: Floats, blocks: int) -> Floats:
+    """Rows of one block mostly follow each other, so each run is summed by itself."""
+    sums, run = np.zeros(blocks), 0.0
+    for row in range(len(values)):
+        run += values[row]
+        if row + 1 == len(values) or of_row[row + 1] != of_row[row]:
+            sums[of_row[row]] += run
+            run = 0.0
+    return sums

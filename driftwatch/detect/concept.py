@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from driftwatch.data.arrays import Ints
 from driftwatch.data.box import Box
+from driftwatch.data.caching import cached_property
 from driftwatch.detect.class_pairs import likeliest_flow
 from driftwatch.detect.comparison import Claim
 from driftwatch.detect.contrast import Contrast, Evidence, tail
@@ -167,12 +167,12 @@ def concept_test(
 
 
 def _rhythm(pool: Pool, model: LabelModel) -> Rhythm:
-    residuals = np.column_stack([model.residual(flow) for flow in model.flows])
+    residuals = np.array([model.residual(flow) for flow in model.flows])
     rhythm = rhythm_of(pool, residuals)
     if rhythm.slowness.max() > TOLERATED_SHORTFALL:
         # Drift bends the pooled model, whose errors then follow any slow feature. That is no memory of the labels.
         own = class_tree_model(pool.take(~pool.is_current))[0]
-        residuals[~pool.is_current] = np.column_stack([own.residual(flow) for flow in model.flows])
+        residuals[:, ~pool.is_current] = [own.residual(flow) for flow in model.flows]
         if (alone := rhythm_of(pool, residuals)).slowness.max() <= TOLERATED_SHORTFALL:
             return alone
     return rhythm

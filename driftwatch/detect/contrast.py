@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from driftwatch.data.arrays import Bools, Floats, Ints
+from driftwatch.data.caching import cached_property
+from driftwatch.data.columns import tally_of
+from driftwatch.data.kernels import kernel
 from driftwatch.detect.blocks import Blocks
 from driftwatch.detect.pool import Pool
+from driftwatch.trees.histogram import Packed, pack
 
 #: A stratum that is this many times denser in the current sample has no counterpart in the reference.
 MOST_DENSITY_RATIO = 20
@@ -26,14 +29,23 @@ class Evidence:
 
     @cached_property
     def pairs(self) -> Floats:
-        return self.paired(self.observed)
-
-    def paired(self, evidence: Floats) -> Floats:
         """rows x 2: the evidence, and its share of a sum's variance. Its square alone fails when a class is rare."""
-        pairs = np.empty((len(evidence), 2))
-        pairs[:, 0] = evidence
-        pairs[:, 1] = (evidence * evidence + self.variance) / 2
-        return pairs
+        return _paired(self.observed, self.variance).T
+
+    def shuffled(self, dealt: Floats, blocks: Blocks) -> Packed:
+        """The same for the blocks' `dealt` sides."""
+        pairs = _paired(self.scale * dealt.take(blocks.of_row), self.variance)
+        packed = pack(pairs[0], pairs[1])
+        # Scaling the shuffles up, not the score down, keeps the prices of conditions alike on both sides.
+        return packed._replace(first_unit=packed.first_unit * math.sqrt(blocks.inflation))
+
+
+@kernel
+def _paired(evidence: Floats, variance: Floats) -> Floats:
+    pairs = np.empty((2, len(evidence)))
+    for row in range(len(evidence)):
+        pairs[0, row], pairs[1, row] = evidence[row], (evidence[row] ** 2 + variance[row]) / 2
+    return pairs
 
 
 @dataclass(frozen=True)
@@ -80,6 +92,11 @@ class Contrast:
     def spread(self) -> Floats:
         return np.sqrt(self.uncertainty / self.blocks.side_variance)
 
+    @cached_property
+    def _variance_weights(self) -> Floats:
+        """Times a value's square, these give its share of a sum's variance, as in `Evidence.pairs`."""
+        return (self.surprise**2 + self.uncertainty) / 2
+
     def centred(self, values: Floats | Bools) -> Floats:
         return values - self._stratum_mean(values)
 
@@ -88,9 +105,9 @@ class Contrast:
 
     def z(self, values: Floats | Bools) -> float:
         """A standard normal score without drift, and positive if the current rows have the higher `values`."""
-        evidence = self.evidence(self.centred(values))
-        total, variance = evidence.observed.sum(), evidence.pairs[:, 1].sum()
-        scatter, freedom = self.blocks.scatter(evidence.scale)
+        centred = self.centred(values)
+        total, variance = float(centred @ self.surprise), float((centred * centred) @ self._variance_weights)
+        scatter, freedom = self.blocks.scatter(centred * self.spread)
         if variance < 1e-12 or freedom < 3:
             return 0.0
         # The part of the blocks' scatter that their sides explain, turned into a normal score as for Student's t.
@@ -112,19 +129,30 @@ class Contrast:
         return Contrast(self.pool.take(kept), self.blocks.take(kept), self.strata[kept])
 
     def _stratum_mean(self, values: Floats | Bools) -> Floats:
-        group = self.strata + 1
-        return (np.bincount(group, values) / np.maximum(self._stratum_sizes, 1))[group]
+        return _group_means(self.strata, self._stratum_sizes, np.ascontiguousarray(values, np.float64))
 
     @cached_property
     def _stratum_sizes(self) -> Ints:
-        return np.bincount(self.strata + 1)
+        return tally_of(self.strata + 1, self.strata.max(initial=-1) + 2)
+
+
+@kernel
+def _group_means(groups: Ints, sizes: Ints, values: Floats) -> Floats:
+    """For each row, that of its group. Groups are numbered from -1."""
+    sums, means = np.zeros((4, len(sizes))), np.empty(len(values))  # four, so that a run does not wait on itself
+    for row in range(len(values)):
+        sums[row & 3, np.uint64(groups[row] + 1)] += values[row]
+    for group in range(len(sizes)):
+        sums[0, group] = (sums[0, group] + sums[1, group] + sums[2, group] + sums[3, group]) / max(sizes[group], 1)
+    for row in range(len(values)):
+        means[row] = sums[0, np.uint64(groups[row] + 1)]
+    return means
 
 
 def has_counterpart(pool: Pool, strata: Ints) -> Bools:
     """For each row, whether its stratum has enough of the reference's rows to be compared."""
-    current = np.bincount(strata, pool.side)
-    reference = np.bincount(strata) - current
-    return (current / pool.sizes[1] <= MOST_DENSITY_RATIO * reference / pool.sizes[0])[strata]
+    reference, current = (tally_of(own, strata.max() + 1) for own in np.split(strata, [pool.sizes[0]]))
+    return (current / pool.sizes[1] <= MOST_DENSITY_RATIO * reference / pool.sizes[0]).take(strata)
 
 
 def tail(z: float) -> float:

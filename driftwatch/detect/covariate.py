@@ -27,7 +27,7 @@ TOO_SLOWLY = "wanders too slowly for this window"
 def judge_covariate(pool: Pool, sensitivity: Sensitivity) -> Outcome:
     if not pool.binned.bins.columns:
         return not_judged("no feature is left to compare")
-    rhythm = rhythm_of(pool, pool.binned.codes)
+    rhythm = rhythm_of(pool, pool.binned.by_column)
     is_slow = rhythm.slowness > SLOW
     slow = {pool.binned.bins.names[at]: TOO_SLOWLY for at in np.flatnonzero(is_slow)}
     contrast = Contrast.plain(pool.without(slow), rhythm.blocks(~is_slow))

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from driftwatch.data.arrays import Bools, Floats, Ints
+from driftwatch.data.arrays import Bools, Floats
 from driftwatch.data.box import Condition, Interval, OneOf
 from driftwatch.data.columns import Categories, Column, Numbers
+from driftwatch.data.kernels import kernel
 from driftwatch.data.rounding import roundest
 from driftwatch.detect.pool import Pool
 
@@ -33,20 +36,19 @@ def faults_of(pool: Pool, name: str) -> Iterator[Fault]:
     """The most telling first."""
     column = pool.rows.column(name)
     reference, current = column.take(slice(pool.sizes[0])), column.take(slice(pool.sizes[0], None))
-    yield from _nulls(name, reference, current, pool.rows.mistyped_in(name)[pool.is_current])
-    if reference.missing.all() or current.missing.all():
+    before, after = (
+        np.count_nonzero(part.missing) / size for part, size in zip((reference, current), pool.sizes, strict=True)
+    )
+    yield from _nulls(name, column, before, after, pool.rows.mistyped_in(name)[pool.sizes[0] :])
+    if max(before, after) == 1:
         return
     if isinstance(reference, Numbers) and isinstance(current, Numbers):
         yield from _rescaled(name, reference.values, current.values)
     if name == pool.schema.label:
         # A new or lasting class is news about the world. Labels that all change their names midway are a fault.
         if isinstance(reference, Categories) and isinstance(current, Categories):
-            latest = current.codes[~current.missing][-max(30, len(current.codes) // 50) :]
-            if (
-                len(np.unique(latest)) > 1
-                and not np.isin(latest, reference.codes).any()
-                and np.isin(current.codes, reference.codes[~reference.missing]).any()
-            ):
+            latest, is_known = current.present[-max(30, len(current.codes) // 50) :], reference.tally > 0
+            if latest.min() < latest.max() and not is_known[latest].any() and current.tally[is_known].any():
                 yield from _unseen(name, reference, current, False)
         return
     yield from _stuck(name, reference, current, pool.schema.features.get(name) == "boolean")
@@ -54,44 +56,44 @@ def faults_of(pool: Pool, name: str) -> Iterator[Fault]:
         yield from _unseen(name, reference, current, pool.schema.features.get(name) == "boolean")
 
 
-def _nulls(name: str, reference: Column, current: Column, mistyped: Bools) -> Iterator[Fault]:
-    before, after = float(reference.missing.mean()), float(current.missing.mean())
+def _nulls(name: str, column: Column, before: float, after: float, mistyped: Bools) -> Iterator[Fault]:
+    """`before` and `after` are the shares that are missing."""
+    if abs(after - before) < LEAST_SHARE:
+        return
     missing: Condition = OneOf(column=name, values=frozenset(), missing=True)
-    if isinstance(reference, Numbers):
+    if isinstance(column, Numbers):
         missing = Interval(column=name, low=np.inf, missing=True)
     figures = f"{after:.1%} of the rows, against {before:.1%} in the reference"
-    if after - before >= LEAST_SHARE and after * (1 - before) >= 2 * before * (1 - after):
+    if after * (1 - before) >= 2 * before * (1 - after):
         if mistyped.mean() >= (after - before) / 2:
             yield Fault("retyped", missing, f"values of another type in {mistyped.mean():.1%} of the rows")
         elif after == 1:
             yield Fault("gone", missing, "no row has it any more")
         else:
             yield Fault("nulls", missing, f"missing in {figures}", may_be_traffic=True)
-    elif before - after >= LEAST_SHARE and before * (1 - after) >= 5 * after * (1 - before):
+    elif before * (1 - after) >= 5 * after * (1 - before):
         yield Fault("nulls vanished", missing, f"missing in only {figures}", rises=False, may_be_traffic=True)
 
 
 def _stuck(name: str, reference: Column, current: Column, boolean: bool) -> Iterator[Fault]:
-    before, after = (
-        (column.values if isinstance(column, Numbers) else column.codes)[~column.missing]
-        for column in (reference, current)
-    )
+    before, after = reference.present, current.present
     start, length = _longest_run(after)
     value = after[start]
-    usual = float(np.mean(before == value))
+    usual = np.count_nonzero(before == value) / len(before)
     in_a_run = length >= max(30, LEAST_SHARE * len(after)) and length > 4 * _longest_run(before)[1]
-    # Where the value is common anyway, before or around the run, long runs come by chance.
-    around = after[max(start - length, 0) : start + 2 * length]
-    elsewhere = ((around == value).sum() - length) / max(len(around) - length, 1)
-    in_a_run = in_a_run and max(usual, elsewhere) ** length < 1e-9
+    if in_a_run:
+        # Where the value is common anyway, before or around the run, long runs come by chance.
+        around = after[max(start - length, 0) : start + 2 * length]
+        elsewhere = ((around == value).sum() - length) / max(len(around) - length, 1)
+        in_a_run = bool(max(usual, elsewhere) ** length < 1e-9)
     if not in_a_run:
         if not isinstance(current, Numbers):
             return
         # A default filled in here and there: one exact value, in a column whose values seldom repeat.
-        values, counts = np.unique(after, return_counts=True)
-        value, usual = values[counts.argmax()], float(np.mean(before == values[counts.argmax()]))
-        is_common = counts.max() >= max(0.1, 20 * usual) * len(after)
-        if not is_common or np.unique(before, return_counts=True)[1].max() > 0.02 * len(before) + 1:
+        start, count = _longest_run(ordered := np.sort(after))
+        value, usual = ordered[start], np.count_nonzero(before == ordered[start]) / len(before)
+        is_common = count >= max(0.1, 20 * usual) * len(after)
+        if not is_common or _longest_run(np.sort(before))[1] > 0.02 * len(before) + 1:
             return
     condition: Condition = Interval.exactly(name, float(value))
     if isinstance(current, Categories):
@@ -103,23 +105,28 @@ def _stuck(name: str, reference: Column, current: Column, boolean: bool) -> Iter
     )
 
 
-def _longest_run(values: Floats | Ints) -> tuple[int, int]:
+@kernel
+def _longest_run(values: NDArray[Any]) -> tuple[int, int]:
     """Its start and length."""
-    starts = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1]]))
-    lengths = np.diff(starts, append=len(values))
-    return int(starts[lengths.argmax()]), int(lengths.max())
+    length = longest = 1
+    end = 0
+    for row in range(1, len(values)):
+        length = length * (values[row] == values[row - 1]) + 1
+        if length > longest:
+            longest, end = length, row
+    return end + 1 - longest, longest
 
 
 def _rescaled(name: str, reference: Floats, current: Floats) -> Iterator[Fault]:
     """Some stretch of the rows has the reference's spread at another order of magnitude, beyond what it ever had."""
-    before, after = (np.abs(values[np.abs(values) > 0]) for values in (reference, current))
+    before, after = _magnitudes(reference), _magnitudes(current)
     if min(len(before), len(after)) < 30:
         return
     least, low, middle, high, most = np.sort(before)[
         (np.array([0.002, 0.25, 0.5, 0.75, 0.998]) * len(before)).astype(int)
     ]
     for beyond, upward in ((after > most, True), (after < least, False)):
-        if beyond.mean() < 2 * LEAST_SHARE:
+        if np.count_nonzero(beyond) < 2 * LEAST_SHARE * len(after):
             continue
         places = np.flatnonzero(beyond)
         stretch = after[places[len(places) // 10] : places[-1 - len(places) // 10] + 1]
@@ -137,6 +144,16 @@ def _rescaled(name: str, reference: Floats, current: Floats) -> Iterator[Fault]:
                 return
 
 
+@kernel
+def _magnitudes(values: Floats) -> Floats:
+    """Of those that are neither missing nor zero."""
+    kept, count = np.empty(len(values)), np.uint64(0)
+    for value in values:
+        kept[count] = abs(value)
+        count += np.uint64(abs(value) > 0)
+    return kept[:count]
+
+
 def _beyond(name: str, reference: Floats, least: float, most: float, upward: bool) -> Interval:
     bound = roundest(most, most * 1.2) if upward else roundest(least / 1.2, least)
     if (reference < 0).sum() > (reference > 0).sum():
@@ -145,16 +162,17 @@ def _beyond(name: str, reference: Floats, least: float, most: float, upward: boo
 
 
 def _unseen(name: str, reference: Categories, current: Categories, boolean: bool) -> Iterator[Fault]:
-    known = reference.counts()
-    new = {text: count for text, count in current.counts().items() if text not in known}
-    share = sum(new.values()) / len(current.codes)
+    """The two share their names."""
+    share = current.tally[reference.tally == 0].sum() / len(current.codes)
     if share < LEAST_SHARE:
         return
+    known = reference.counts()
+    new = [text for text in current.counts() if text not in known]
     # A long tail brings new values all the time; the reference's own second half says how many to expect.
     first, second = np.array_split(reference.codes, 2)
     if share < 3 * np.mean(~np.isin(second, first)) and share < 0.9:
         return
-    named = list(new)[:MOST_NAMED]
+    named = new[:MOST_NAMED]
     condition = OneOf(column=name, values=frozenset(named), boolean=boolean)
     if len(new) > MOST_NAMED and len(known) <= 3 * MOST_NAMED:
         condition = OneOf(column=name, values=frozenset(known), negated=True)

@@ -29,7 +29,6 @@ from driftwatch.overlay.changing import changing_regions
 from driftwatch.overlay.overlay import Overlay
 
 CHANGING_REGIONS = 5
-BAND_SHUFFLES = 12
 MOST_GAPS = 0.05
 
 
@@ -67,9 +66,11 @@ def judge(
     *,
     seed: int = 0,
     band: Band | None = None,
+    band_is_kept: bool = False,
     phase: Floats | None = None,
 ) -> Judgement:
-    """`current` is typed by the reference's schema. A `band` from a window of like size saves working it out.
+    """`current` is typed by the reference's schema. A `band` from a window of like size saves working it out;
+    if the `band_is_kept` for such windows, it is worked out in full.
 
     `phase` is for samples from the same part of a day or week: each row's place in it, the reference's first.
     """
@@ -91,8 +92,8 @@ def judge(
         changing = changing_regions(overlay, CHANGING_REGIONS, pool.rows)
         comparison = replace(
             comparison,
-            affinity=affinities(overlay),
-            band=band or band_without_drift(labelled, reference.learner, BAND_SHUFFLES),
+            affinity=(observed := affinities(overlay)),
+            band=band or band_without_drift(labelled, reference.learner, None if band_is_kept else observed),
             changing_regions=tuple(
                 replace(cell, place=discreet(cell.place.boxes, pool.rows, schema)) for cell in changing
             ),

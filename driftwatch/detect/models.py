@@ -78,8 +78,8 @@ def class_tree_model(pool: Pool) -> tuple[LabelModel, Ints]:
         pool.binned, classes.codes, classes.names, _criterion(len(classes.names)), leaf_size=leaf_size, gain=3.0
     )
     leaf, outcomes = tree.leaves(pool.binned), _outcomes(pool, classes)
-    means = np.column_stack([np.bincount(leaf, part) for part in outcomes.T]) / np.bincount(leaf)[:, None]
-    return LabelModel(classes, outcomes, means[leaf]), leaf
+    sums = tree.counts.T if outcomes.shape[1] == len(classes.names) else np.bincount(leaf, outcomes[:, 0])[None, :]
+    return LabelModel(classes, outcomes, (sums / tree.counts.sum(axis=1)).take(leaf, axis=1).T), leaf
 
 
 def finer_model(pool: Pool, cheap: LabelModel, block: Ints) -> LabelModel:
@@ -125,6 +125,6 @@ def _criterion(classes: int) -> Criterion:
 def _outcomes(pool: Pool, classes: Classes) -> Floats:
     label = pool.schema.label
     if label is None or pool.schema.others[label] != "number":
-        return np.eye(len(classes.names))[classes.codes]
+        return classes.indicators.astype(np.float64).T
     _, codes, counts = np.unique(pool.rows.numbers(label), return_inverse=True, return_counts=True)
     return np.asarray(((np.cumsum(counts) - counts / 2) / len(pool))[codes, None])

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from driftwatch.data.arrays import Bools, Floats
 from driftwatch.data.bins import Binned
+from driftwatch.data.caching import cached_property
 from driftwatch.data.classes import Classes
 from driftwatch.data.rows import Rows
 from driftwatch.data.schema import Schema

@@ -15,10 +15,10 @@ from driftwatch.detect.sensitivity import Sensitivity
 def judge_prior(pool: Pool, sensitivity: Sensitivity) -> Outcome:
     """`pool` holds labelled rows only."""
     classes = pool.classes.in_use()
-    indicators = _indicators(classes)
+    indicators = classes.indicators
     rhythm = rhythm_of(pool, indicators)
     contrast = Contrast.plain(pool, rhythm.blocks())
-    scores = np.array([contrast.z(indicator) for indicator in indicators.T])
+    scores = np.array([contrast.z(indicator) for indicator in indicators])
     # Of two classes, one gains what the other loses: that is one test, and the one that gains is named.
     moved = int(np.argmax(scores if len(scores) == 2 else np.abs(scores)))
     p_value = min(2 * tail(abs(scores[moved])) * (1 if len(scores) == 2 else len(scores)), 1.0)
@@ -33,10 +33,6 @@ def judge_prior(pool: Pool, sensitivity: Sensitivity) -> Outcome:
     claim = Claim("prior", Box(), toward=classes.names[moved], rises=bool(scores[moved] > 0))
     claims = [(claim, p_value)] if verdict.detected else []
     return Outcome(verdict, claims, probe, _chi_square(pool, classes)).above_floor(sensitivity)
-
-
-def _indicators(classes: Classes) -> np.ndarray:
-    return np.eye(len(classes.names), dtype=np.uint8)[classes.codes]
 
 
 def _chi_square(pool: Pool, classes: Classes) -> float:

@@ -30,7 +30,7 @@ def judge_quality(pool: Pool, sensitivity: Sensitivity) -> Outcome:
     def probe(claim: Claim) -> Probe:
         inside = claim.box.holds(pool.rows)
         # A fault comes and goes in long stretches, which are no memory. The sound columns show how the rows clump.
-        rhythm = rhythm_of(pool, np.column_stack([np.where(pool.is_current, False, inside), sound.binned.codes]))
+        rhythm = rhythm_of(pool, np.vstack([inside & ~pool.is_current, sound.binned.by_column]))
         blocks = rhythm.blocks((rhythm.slowness <= SLOW) | (np.arange(len(rhythm.slowness)) == 0))
         return Probe(Contrast.plain(pool, blocks), signed(inside, claim))
 

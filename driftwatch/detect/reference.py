@@ -1,12 +1,12 @@
 """The reference, with all that is worked out from it once."""
 
 from collections.abc import Collection
-from functools import cached_property
 
 import numpy as np
 
-from driftwatch.data.arrays import Floats
+from driftwatch.data.arrays import Floats, Ints
 from driftwatch.data.bins import Binned, Bins
+from driftwatch.data.caching import cached_property
 from driftwatch.data.classes import Classes, ClassRule
 from driftwatch.data.rows import Rows, concatenate
 from driftwatch.data.schema import Schema
@@ -46,7 +46,7 @@ class Reference:
 
     def pooled_with(self, current: Rows, seed: int, phase: Floats | None) -> Pool:
         rows = concatenate([self.rows, current])
-        binned = Binned(self.bins, np.concatenate([self.binned.codes, self.bins.apply(current).codes]))
+        binned = Binned(self.bins, np.hstack([self.binned.by_column, self.bins.apply(current).by_column]))
         return Pool(
             self.schema, rows, binned, self.classes_of(rows), np.arange(len(rows)) >= len(self.rows), seed, phase
         )
@@ -77,7 +77,7 @@ class Reference:
         return self.binned.take(labelled), classes.take(labelled).in_use()
 
 
-def tree_of(learner: Learner, binned: Binned, classes: Classes) -> Partition:
-    """The tree of one sample, over the classes that it has."""
-    classes = classes.in_use()
-    return learner.fit(binned, classes.codes, classes.names)
+def tree_of(learner: Learner, binned: Binned, classes: Classes, rows: Ints | None = None) -> Partition:
+    """The tree of some `rows` or all, over the classes that they have."""
+    classes = classes.in_use(rows)
+    return learner.fit(binned, classes.codes, classes.names, rows)

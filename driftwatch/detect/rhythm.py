@@ -1,14 +1,13 @@
 """Blocks that outlast the stream's memory."""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from statistics import median
 
 import numpy as np
-from numpy.typing import NDArray
 
 from driftwatch.data.arrays import Bools, Floats, Ints
 from driftwatch.detect.blocks import Blocks, PairedBlocks
-from driftwatch.detect.memory import PIECES, memory_of, memory_of_pieces
+from driftwatch.detect.memory import PIECES, Series, memory_of, memory_of_pieces
 from driftwatch.detect.pool import Pool
 
 #: Blocks in the smaller sample, tried in this order until one outlasts the memory.
@@ -19,8 +18,6 @@ TOLERATED_SHORTFALL = 1.1
 SLOW = 2.5
 #: Labels that they miss by this much leave the test nothing to see.
 TOO_SLOW = 12.0
-
-Series = NDArray[Any]  # rows x series
 
 
 class Rhythm(ABC):
@@ -64,9 +61,9 @@ class _InSequence(Rhythm):
             # Each entity's rows move up to its first, and all take the place at which they then start.
             first = _first_row_of_entity(pool)
             order = np.argsort(first, kind="stable")
-            series, self._place = series[order], np.searchsorted(first[order], first)
-        self._reference = memory_of(series[: pool.sizes[0]], may_step=False)
-        self._current = memory_of(series[pool.sizes[0] :], may_step=True)
+            series, self._place = series[:, order], np.searchsorted(first[order], first)
+        self._reference = memory_of(series[:, : pool.sizes[0]], may_step=False)
+        self._current = memory_of(series[:, pool.sizes[0] :], may_step=True)
         # Only the reference can tell: in the current sample, a slow movement may be the drift.
         self.slowness = self._reference.shortfall(self._lengths[-1])
 
@@ -79,8 +76,11 @@ class _InSequence(Rhythm):
             pool.sizes,
             (max(int(size / length), 1) for size in pool.sizes),
         )
-        block = np.where(
-            pool.is_current, before + (place - reference_size) * after // current_size, place * before // reference_size
+        block = np.concatenate(
+            [
+                place[:reference_size] * before // reference_size,
+                before + (place[reference_size:] - reference_size) * after // current_size,
+            ]
         )
         blocks = Blocks(block, np.repeat([0.0, 1.0], [before, after]), shortfall * self._unevenness(chosen))
         return blocks if pool.schema.entity is None else blocks.take(np.ones(len(pool), bool))
@@ -89,7 +89,7 @@ class _InSequence(Rhythm):
         """A shuffle understates the variance if the smaller sample clumps more: a stream beside a shuffled file."""
         ratios = (self._current.design_effect / self._reference.design_effect)[chosen]
         ratios = ratios[np.isfinite(ratios)]
-        ratio = float(np.median(ratios)) if len(ratios) else 1.0
+        ratio = median(ratios.tolist()) if len(ratios) else 1.0
         if 0.6 < ratio < 1.6:
             return 1.0
         share = self._pool.sizes[1] / len(self._pool)
@@ -108,11 +108,11 @@ class _ByPhase(Rhythm):
         sizes = np.diff(starts, append=len(pool))
         side = pool.side[order]
         surprise = side - np.repeat(np.add.reduceat(side, starts) / sizes, sizes)
-        differences = np.add.reduceat(series[order] * surprise[:, None], starts)
+        differences = np.add.reduceat(series.take(order, axis=1) * surprise, starts, axis=1)
         self._memory = memory_of_pieces(differences, min(pool.sizes) / pieces, None, may_step=True)
-        alone = memory_of(series[order][side == 0], may_step=False)
+        alone = memory_of(series.take(order[side == 0], axis=1), may_step=False)
         self.slowness = np.minimum(*(memory.shortfall(self._lengths[-1]) for memory in (self._memory, alone)))
-        self._clumping = np.ones(series.shape[1]) if pool.schema.entity is None else _clumping_by_entity(pool, series)
+        self._clumping = np.ones(len(series)) if pool.schema.entity is None else _clumping_by_entity(pool, series)
 
     def _shortfall(self, length: float) -> Floats:
         return np.minimum(self._memory.shortfall(length), np.maximum(self.slowness, SLOW))
@@ -138,7 +138,7 @@ def _clumping_by_entity(pool: Pool, series: Series) -> Floats:
     entity, side = _first_row_of_entity(pool), pool.is_current.astype(np.int64)
     sizes = np.array(pool.sizes)
     clumping = []
-    for values in series.T:
+    for values in series:
         parts = (values - (np.bincount(side, values) / sizes)[side]) / sizes[side]
         clumping.append((np.bincount(entity, parts) ** 2).sum() / (parts @ parts + 1e-300))
     return np.array(clumping)

@@ -8,12 +8,12 @@ import numpy as np
 
 from driftwatch.data.arrays import Floats
 from driftwatch.detect.contrast import Contrast, Evidence
-from driftwatch.detect.scan import Scan, scan
+from driftwatch.detect.scan import Scan, scan, scan_packed
 
 #: After so many shuffles, stop if the p-value is this many times above the level, or this many times below.
-STAGES = ((6, 40, math.inf), (12, 15, math.inf), (24, 5, 100), (48, 2.5, 6), (96, 0, 0))
-#: For a level this high, the first few shuffles are enough.
-ROUGH_LEVEL = 0.05
+STAGES = ((3, math.inf, math.inf), (6, 40, math.inf), (12, 15, 1e8), (24, 5, 100), (48, 2.5, 6), (96, 0, 0))
+#: For a level this high, so many shuffles are enough.
+ROUGH_LEVEL, ROUGH_SHUFFLES = 0.05, 6
 #: With more kinds of evidence than this, each shuffle scans only some of them in turn.
 GROUP = 4
 
@@ -55,20 +55,18 @@ def scan_test(contrast: Contrast, evidences: Sequence[Evidence], two_sided: bool
     scans = [scan(binned, evidence.pairs, two_sided) for evidence in evidences]
     which = max(range(len(scans)), key=lambda index: scans[index].score)
     group = min(GROUP, len(evidences))
-    # Scaling the shuffles up, not the score down, keeps the prices of conditions alike on both sides.
-    boost = np.array([math.sqrt(blocks.inflation), 1])
     scores: list[float] = []
     random = contrast.pool.random(1)
     for shuffles, ordinary, extreme in STAGES:
         for dealt in blocks.deal(random, shuffles - len(scores)):
-            sides = dealt[blocks.of_row]
             chosen = [evidences[(len(scores) * group + turn) % len(evidences)] for turn in range(group)]
-            shuffled = [each.paired(each.scale * sides) for each in chosen]
-            scores.append(
-                max(scan(binned, p * boost if blocks.inflation > 1 else p, two_sided).score for p in shuffled)
-            )
+            scores.append(max(scan_packed(binned, each.shuffled(dealt, blocks), two_sided).score for each in chosen))
         null = Null.fit(np.array(scores), len(evidences) / group)
         p_value = null.p_value(scans[which].score)
-        if level >= ROUGH_LEVEL or p_value > min(level * ordinary, 0.5) or p_value * extreme < level:
+        if (
+            (level >= ROUGH_LEVEL and shuffles >= ROUGH_SHUFFLES)
+            or p_value > min(level * ordinary, 0.5)
+            or p_value * extreme < level
+        ):
             break
     return ScanTest(scans[which], which, null, p_value)

@@ -6,6 +6,7 @@ import numpy as np
 
 from driftwatch.data.arrays import Codes, Floats, Ints
 from driftwatch.data.bins import Binned
+from driftwatch.data.columns import tally_of
 from driftwatch.data.kernels import kernel
 
 SIDE = 16
@@ -35,12 +36,12 @@ def ties(binned: Binned, block: Ints) -> list[Tie]:
     closeness = shared / (np.minimum.outer(entropy, entropy) + 0.01)
     best = [np.argsort(-measure, axis=None, kind="stable")[:PAIRS] for measure in (shared, closeness)]
     pairs = [divmod(pair, len(shared)) for pair in dict.fromkeys(np.concatenate(best).tolist())]
-    fold, names = block // 2 % FOLDS, binned.bins.names
+    fold, names = (np.arange(block.max() + 1) // 2 % FOLDS * SIDE**2).take(block), binned.bins.names
     return [Tie((names[a], names[b]), _oddness(coarse[a], coarse[b], fold)) for a, b in pairs if shared[a, b] > 0.01]
 
 
 def _most_correlated(binned: Binned) -> list[str]:
-    centred = binned.codes - binned.codes.mean(axis=0)
+    centred = binned.codes - binned.codes.mean(axis=0, dtype=np.float32)
     centred /= np.linalg.norm(centred, axis=0) + 1e-9
     correlations = np.abs(centred.T @ centred)
     np.fill_diagonal(correlations, 0)
@@ -49,24 +50,40 @@ def _most_correlated(binned: Binned) -> list[str]:
 
 def _coarse(binned: Binned) -> Codes:
     """Columns x rows, in at most SIDE groups of bins."""
-    coarse = np.empty(binned.codes.shape[::-1], np.uint8)
-    for position, ordered in enumerate(binned.bins.ordered):
-        codes = binned.codes[:, position]
-        # A value that fills a group has one to itself, however few the other rows are.
-        mass = np.minimum(np.bincount(codes), len(codes) / SIDE) if ordered else np.minimum(np.bincount(codes), 1.0)
-        before = np.cumsum(mass) - mass
-        group = np.minimum(before * SIDE // mass.sum() if ordered else before, SIDE - 1)
-        coarse[position] = group.astype(np.uint8)[codes]
+    coarse = np.empty_like(binned.by_column)
+    for codes, ordered, groups in zip(binned.by_column, binned.bins.ordered.tolist(), coarse, strict=True):
+        _group(codes, ordered, groups)
     return coarse
 
 
+@kernel
+def _group(codes: Codes, ordered: bool, groups: Codes) -> None:
+    mass, group = np.zeros(256), np.empty(256, np.uint8)
+    counts = np.zeros(256, np.int64)
+    for code in codes:
+        counts[code] += 1
+    total = before = 0.0
+    for code in range(256):
+        # A value that fills a group has one to itself, however few the other rows are.
+        mass[code] = min(counts[code], len(codes) / SIDE if ordered else 1.0)
+        total += mass[code]
+    for code in range(256):
+        group[code] = min(int(before * SIDE / total if ordered else before), SIDE - 1)
+        before += mass[code]
+    for row in range(len(codes)):
+        groups[row] = group[codes[row]]
+
+
 def _oddness(first: Codes, second: Codes, fold: Ints) -> Floats:
-    """Counted without the row's own block, or rows that come in runs would make themselves look common."""
-    cell = fold * SIDE**2 + (first * np.uint8(SIDE) + second)
-    own = np.bincount(cell, minlength=FOLDS * SIDE**2).reshape(FOLDS, SIDE, SIDE)
+    """Counted without the row's own block, or rows that come in runs would make themselves look common.
+
+    `fold` is where the table of each row's fold begins.
+    """
+    cell = fold + (first * np.uint8(SIDE) + second)
+    own = tally_of(cell, FOLDS * SIDE**2).reshape(FOLDS, SIDE, SIDE)
     counts = own.sum(axis=0)
     independent = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(cell)
-    return np.asarray(np.log1p(0.15 * independent / (counts - own + 1)).ravel()[cell])
+    return np.asarray(np.log(1 + 0.15 * independent / (counts - own + 1)).take(cell))
 
 
 @kernel

@@ -35,7 +35,7 @@ def _options(settings: KafkaSettings) -> dict[str, Any]:
         "bootstrap_timeout_ms": 1000 * HANDSHAKE_SECONDS if settings.tls or settings.sasl else 4000,
         "reconnect_backoff_ms": 250,
         "reconnect_backoff_max_ms": 2000,
-        "security_protocol": ("SASL_" if settings.sasl else "") + ("SSL" if settings.tls else "PLAINTEXT"),
+        "security_protocol": settings.protocol,
     }
     if settings.tls:
         options |= {"ssl_context": settings.tls.context(), "ssl_check_hostname": settings.tls.check_hostname}
@@ -44,11 +44,11 @@ def _options(settings: KafkaSettings) -> dict[str, Any]:
         if sasl.password:
             options["sasl_plain_password"] = sasl.password.get_secret_value()
         if sasl.mechanism == "OAUTHBEARER":
-            options["sasl_oauth_token_provider"] = _Tokens(sasl)
+            options["sasl_oauth_token_provider"] = Tokens(sasl)
     return options
 
 
-class _Tokens(AbstractTokenProvider):  # type: ignore[misc]
+class Tokens(AbstractTokenProvider):  # type: ignore[misc]
     def __init__(self, sasl: SaslSettings) -> None:
         self._sasl = sasl
 

@@ -3,25 +3,30 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 from kafka import KafkaConsumer, TopicPartition
 from kafka.errors import KafkaError
 
+from driftwatch.data.arrays import Ints
+from driftwatch.data.unread import Items, items_of
 from driftwatch.errors import did_you_mean
 from driftwatch.kafka.connection import connected
 from driftwatch.kafka.failures import Trouble, UnreadableBatch, explained
 from driftwatch.kafka.producer import UNTIMED
 from driftwatch.kafka.settings import KafkaSettings
+from driftwatch.kafka.turns import waiting
 
 PATIENCE_MS = 3000
+MOST_POLLED = 10_000
 
 
 @dataclass(frozen=True)
 class Messages:
     """Of one partition, in order."""
 
-    offsets: list[int]
-    timestamps: list[int]  # milliseconds; -1 where they do not say when anything happened
-    values: list[bytes | None]
+    offsets: Ints
+    timestamps: Ints  # milliseconds; -1 where they do not say when anything happened
+    values: Items  # bytes, or None
 
 
 class Consumer:
@@ -35,7 +40,6 @@ class Consumer:
             isolation_level="read_committed",
             allow_auto_create_topics=False,
             auto_offset_reset="none",  # or an offset lost to retention is skipped in silence
-            max_poll_records=10_000,
             fetch_max_wait_ms=200,
             metadata_max_age_ms=3000,
             request_timeout_ms=10_000,
@@ -81,6 +85,9 @@ class Consumer:
         for lane in self._lanes(offsets):
             self._client.seek(lane, offsets[lane.partition])
 
+    def seek(self, partition: int, offset: int) -> None:
+        self._client.seek(TopicPartition(self._topic, partition), offset)
+
     def hold(self, partitions: Collection[int]) -> None:
         """Fetch all partitions but these."""
         held, paused = set(self._lanes(partitions)), self._client.paused()
@@ -93,28 +100,37 @@ class Consumer:
             position: int | None = self._client.position(TopicPartition(self._topic, partition), PATIENCE_MS)
         return position
 
-    def poll(self, seconds: float) -> dict[int, Messages]:
-        with explained(self._settings):
+    def poll(self, seconds: float, most: int = MOST_POLLED) -> dict[int, Messages]:
+        with explained(self._settings, waits=seconds > 0):
             try:
-                polled = self._client.poll(timeout_ms=int(seconds * 1000))
+                polled = self._client.poll(int(seconds * 1000), most)
             except (KafkaError, ConnectionError):
                 raise
             except Exception:  # each codec has errors of its own
                 raise UnreadableBatch from None
         return {
             lane.partition: Messages(
-                [record.offset for record in records],
-                [-1 if UNTIMED in record.headers else record.timestamp for record in records],
-                [record.value for record in records],
+                np.array([record.offset for record in records]),
+                np.array([-1 if UNTIMED in record.headers else record.timestamp for record in records]),
+                items_of([record.value for record in records]),
             )
             for lane, records in polled.items()
         }
 
     def close(self) -> None:
-        self._client.close(autocommit=False, timeout_ms=1000)
+        with waiting():
+            self._client.close(autocommit=False, timeout_ms=1000)
 
     def _lanes(self, partitions: Collection[int]) -> list[TopicPartition]:
         return [TopicPartition(self._topic, partition) for partition in partitions]
+
+
+def consumer_of(settings: KafkaSettings, topic: str) -> Consumer:
+    if settings.client == "confluent":
+        from driftwatch.kafka.confluent import ConfluentConsumer
+
+        return ConfluentConsumer(settings, topic)
+    return Consumer(settings, topic)
 
 
 def _by_number(offsets: Mapping[TopicPartition, int]) -> dict[int, int]:

@@ -5,12 +5,13 @@ import ssl
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from kafka import errors
 
 from driftwatch.errors import InputError
 from driftwatch.kafka.settings import KafkaSettings
+from driftwatch.kafka.turns import waiting
 
 NO_TOKEN = "no token"
 #: The time allowed for a first connection with TLS or a login.
@@ -37,10 +38,12 @@ class UnreadableBatch(Exception):
 
 
 @contextmanager
-def explained(settings: KafkaSettings) -> Iterator[None]:
+def explained(settings: KafkaSettings, waits: bool = True) -> Iterator[None]:
+    """Around each call to the client. One that `waits` for the broker lets other monitors compute meanwhile."""
     servers, began = ",".join(settings.bootstrap_servers), time.monotonic()
     try:
-        yield
+        with waiting() if waits else nullcontext():
+            yield
     except errors.OffsetOutOfRangeError as error:
         raise OffsetsLost([lane.partition for lane in error.args[0]]) from None
     except errors.CorruptRecordError:

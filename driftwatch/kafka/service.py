@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from urllib.request import Request, urlopen
 
 from driftwatch.kafka.settings import Service
+from driftwatch.kafka.turns import waiting
 
 LARGEST_ANSWER = 10_000_000
 
@@ -26,7 +27,7 @@ def ask(service: Service, path: str = "", form: dict[str, str] | None = None) ->
         login = f"{service.username}:{service.password.get_secret_value() if service.password else ''}"
         request.add_unredirected_header("Authorization", "Basic " + base64.b64encode(login.encode()).decode())
     try:
-        with urlopen(request, timeout=5, context=service.tls.context() if service.tls else None) as answer:
+        with waiting(), urlopen(request, timeout=5, context=service.tls.context() if service.tls else None) as answer:
             return json.loads(answer.read(LARGEST_ANSWER))
     except HTTPError as error:
         error.close()

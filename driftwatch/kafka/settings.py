@@ -2,6 +2,7 @@
 
 import re
 import ssl
+from importlib.util import find_spec
 from ipaddress import ip_address
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -102,11 +103,23 @@ class SaslSettings(Settings):
 
 class KafkaSettings(Settings):
     bootstrap_servers: tuple[str, ...] = Field(min_length=1)
+    client: Literal["kafka-python", "confluent"] = "kafka-python"
     tls: TlsSettings | None = None
     sasl: SaslSettings | None = None
     schema_registry: Service | None = None
     #: Offsets are committed to the group PREFIX + the monitor's name, for lag tools only. Empty: none are.
     group_prefix: str = "driftwatch-"
+
+    @property
+    def protocol(self) -> str:
+        return ("SASL_" if self.sasl else "") + ("SSL" if self.tls else "PLAINTEXT")
+
+    @field_validator("client")
+    @classmethod
+    def _is_installed(cls, client: str) -> str:
+        if client == "confluent" and not find_spec("confluent_kafka"):
+            raise ValueError("install driftwatch with the extra `confluent`")
+        return client
 
     @field_validator("bootstrap_servers", mode="before", json_schema_input_type=str | list[str])
     @classmethod

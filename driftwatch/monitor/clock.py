@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import TypeVar
 
 import numpy as np
@@ -42,7 +43,9 @@ class Clock:
         recent = np.concatenate([self.recent, times[known]])
         agreed = np.full(len(recent), np.nan)
         if len(recent) >= WITNESSES:
-            agreed[WITNESSES - 1 :] = np.lib.stride_tricks.sliding_window_view(recent, WITNESSES).min(axis=1)
+            agreed[WITNESSES - 1 :] = reduce(
+                np.minimum, (recent[at : len(recent) + 1 - WITNESSES + at] for at in range(WITNESSES))
+            )
         readings = np.full(len(times), np.nan)
         readings[known] = self._without_strays(agreed[len(self.recent) :])
         readings = np.fmax(np.fmax.accumulate(readings), self.now)

@@ -8,7 +8,7 @@ from driftwatch.data.rows import Rows, concatenate, unknown_stamps
 from driftwatch.detect.outcome import FEWEST_ROWS
 from driftwatch.monitor.durations import HOUR, WEEK
 from driftwatch.monitor.fields import FIRST_LOOK
-from driftwatch.monitor.sampling import Stretch
+from driftwatch.monitor.sampling import Stretch, Typing
 from driftwatch.monitor.settings import EngineSettings
 from driftwatch.monitor.sizing import REFERENCE_SAMPLE, Traffic, reference_rows
 
@@ -50,11 +50,14 @@ class Collector:
     def progress(self) -> float:
         return self.kept / self.wanted if self.wanted else float(np.nan_to_num((self.reached - self.start) / self.span))
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Rows, typed: Typing) -> None:
         expected = self._settings.is_expected(rows.times)
         self.count, self.kept = self.count + len(rows), self.kept + len(rows) - int(expected.sum())
         self.passed_over |= bool(expected.any())
-        self.open.add(rows.take(~expected) if expected.any() else rows)
+        if expected.any():
+            self.open.add(typed(rows).take(~expected))  # their fields count as seen all the same
+        else:
+            self.open.add(rows, typed)
 
     def start_at(self, time: float) -> None:
         self.start = self.reached = time

@@ -85,7 +85,7 @@ class Engine:
         has_own_times = self.settings.time is not None and self.lane != "labelled"
         times = times_in(raw.column(str(self.settings.time))) if has_own_times else raw.times
         raw = raw.stamped(row=self.row + np.arange(len(raw)), time=self.clock.read(times))
-        clock, at = np.nan_to_num(raw.times, nan=-np.inf), 0
+        clock, at = np.fmax(raw.times, -np.inf), 0
         events: list[Event] = []
         while at < len(raw):
             stage, now = self.stage, float(clock[at])
@@ -97,7 +97,7 @@ class Engine:
             until, stop = np.searchsorted(clock, 0 if self.awaits_time else stage.next_time), stage.next_row
             end = int(min(until, at + stop - self.row, at + REFERENCE_SAMPLE, len(raw)))
             part = raw.take(slice(at, end))
-            stage.add(self.fields.kept(part))
+            stage.add(part, self.fields.kept)
             self.row, self.time, at = self.row + len(part), float(part.times[-1]), end
             if self.row == stop:
                 events += self._at_row()
@@ -126,7 +126,9 @@ class Engine:
 
     def watch_with(self, version: Version, stride: Stride, time: float) -> None:
         self.watch = watch = Watch(self.settings, version, stride.by_time or self.settings.reference.span is not None)
-        self.stage = Window(stride, version.schema.label, self.row, time)
+        self.stage = Window(
+            stride, version.schema.label, self.row, time, keeps_gaps=bool(self.settings.reference.renew)
+        )
         self.fields, self.latest, self.renewal = Fields(self.settings, version.schema), None, None
         self.described_reference = {
             **version.to_dict(),

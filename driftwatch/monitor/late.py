@@ -7,7 +7,7 @@ the same age, and a class that is labelled sooner does not look like drift.
 import hashlib
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -129,7 +129,7 @@ class LabelJoin:
             if np.isnan(keys).all():
                 raise no_such_field("outcomes.key", name, raw.columns, "the first records")
         rows = raw.only(kept).stamped(time=times)
-        rows = replace(rows, columns={**rows.columns, KEY: Numbers(keys)}).take(usable)
+        rows = rows.having({**rows.columns, KEY: Numbers(keys)}).take(usable)
         slots = (rows.times // self._slot).astype(np.int64)
         for part in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(slots)) + 1) if len(rows) else ():
             self._admit(int(slots[part[0]]), rows.take(part))
@@ -224,7 +224,7 @@ class LabelJoin:
                 labels[at], found = label, found + 1
                 self._note_delay(label, seen - time)
         columns = {name: column for name, column in rows.columns.items() if name != KEY}
-        return replace(rows, columns={**columns, self._label: column_of(labels)}), found
+        return rows.having({**columns, self._label: column_of(labels)}), found
 
     def _note_delay(self, label: str, delay: float) -> None:
         delays = self.ledger.delays

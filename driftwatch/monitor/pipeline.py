@@ -82,10 +82,15 @@ class Pipeline:
 
     def start(self) -> list[Event]:
         """Without groups, the one monitor is there before its first record."""
-        return [] if self.settings.group_by or self.engines else self._open(self.settings.name)
+        if self.settings.group_by or self.engines:
+            return []
+        events, self.given_reference = self._open(self.settings.name), None
+        return events
 
     def add(self, raw: Rows) -> list[Event]:
         events = self.start()
+        if self.join:  # all of them wait, so none stays unread
+            raw = raw.having(dict(raw.columns.items()))
         passes = matches(self.settings.where, raw)
         if not passes.all():
             self._skip("filtered", int((~passes).sum()), raw)

@@ -8,7 +8,7 @@ import numpy as np
 
 from driftwatch.data.rows import Rows
 from driftwatch.detect.comparison import KINDS, Band, Comparison, Kind, Sides
-from driftwatch.detect.judgement import BAND_SHUFFLES, judge
+from driftwatch.detect.judgement import judge
 from driftwatch.detect.reference import Reference
 from driftwatch.detect.sensitivity import SENSITIVITIES
 from driftwatch.monitor.baseline import Baseline, version_in
@@ -21,7 +21,7 @@ from driftwatch.monitor.versions import Version
 from driftwatch.overlay.affinity import Affinities
 
 #: The band is the mean of those of so many quiet windows, and is then kept.
-BAND_WINDOWS = 48 // BAND_SHUFFLES
+BAND_WINDOWS = 4
 MAY_EXPLAIN: Mapping[Kind, set[Kind]] = {
     "concept": {"prior"},
     "covariate": {"prior", "quality"},
@@ -44,6 +44,10 @@ class Watch:
     def open_incidents(self) -> tuple[Incident, ...]:
         return tuple(incident for incidents in self.incidents.values() for incident in incidents.open)
 
+    def rest(self) -> None:
+        """Forgets what can be worked out again from the reference's rows."""
+        self.reference = self.reference.part(self.reference.rows)
+
     def look_at(
         self, rows: Rows, start: float, end: float, row: int, time: float | None, past: list[PastConcept]
     ) -> tuple[Comparison, list[Change]]:
@@ -54,7 +58,9 @@ class Watch:
         like, rows = levelled(like, rows.only(schema.names), schema.label)
         reference = self.reference if like is self.reference.rows else self.reference.part(like)
         phase = cycle.phase(np.concatenate([like.times, rows.times]), start) if cycle else None
-        judgement = judge(reference, rows, self._sensitivity, seed=row, band=self._band(like, rows), phase=phase)
+        judgement = judge(
+            reference, rows, self._sensitivity, seed=row, band=self._band(like, rows), band_is_kept=True, phase=phase
+        )
         comparison = judgement.comparison
         if comparison.band and not comparison.detected and len(self.bands) < BAND_WINDOWS:
             self.bands.append((comparison.rows, comparison.band))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftwatch.data.rows import Rows, concatenate, unknown_stamps
-from driftwatch.monitor.sampling import Stretch
+from driftwatch.monitor.sampling import Stretch, Typing
 from driftwatch.monitor.sizing import WINDOW_SAMPLE, Stride
 
 
@@ -26,8 +26,12 @@ class Slid:
 
 
 class Window:
-    def __init__(self, stride: Stride, label: str | None, row: int, time: float) -> None:
-        """It begins at this row or time. By rows it is first judged when full, by time after one hop."""
+    def __init__(self, stride: Stride, label: str | None, row: int, time: float, keeps_gaps: bool) -> None:
+        """It begins at this row or time. By rows it is first judged when full, by time after one hop.
+
+        Where a hop by rows is longer than the window, the rows between two windows are not read unless it `keeps_gaps`.
+        """
+        self._skips_gaps = not stride.by_time and stride.hop > stride.length and not keeps_gaps
         self.stride, self._label = stride, label
         self._position = "time" if stride.by_time else "row"
         self.origin = self.end = math.nan
@@ -36,6 +40,7 @@ class Window:
         elif not math.isnan(time):
             self.start_at(time)
         self.hops = 0
+        self._hop_seconds: float | None = None
         self.closed: list[Rows] = []
         self.open = self._stretch()
 
@@ -52,21 +57,27 @@ class Window:
         """By rows, that which the last hop took."""
         if self.stride.by_time:
             return self.stride.hop
-        seconds = float(np.ptp(self.closed[-1].times[[0, -1]])) if self.closed else math.nan
-        return None if math.isnan(seconds) else seconds
+        if self._hop_seconds is None and self.closed:
+            latest = self.closed[-1]
+            self._hop_seconds = float(np.ptp(latest.times[[0, -1]])) * self.stride.hop / len(latest)
+        return None if self._hop_seconds is None or math.isnan(self._hop_seconds) else self._hop_seconds
 
     def start_at(self, time: float) -> None:
         # Windows end on the hour or at midnight, and the first is no sliver.
         hop = self.stride.hop
         self.origin, self.end = time, math.ceil(time / hop + 0.5) * hop
 
-    def add(self, rows: Rows) -> None:
-        self.open.add(rows)
+    def add(self, rows: Rows, typed: Typing) -> None:
+        if self._skips_gaps:
+            rows = rows.take(rows.stamps[self._position] >= self.end - self.stride.length)
+        self.open.add(rows, typed)
 
     def latest(self) -> Rows:
         """A window's length of rows, up to the last one added."""
         parts = [Rows({}, unknown_stamps(0)), *self.closed, *filter(None, [self.open.rows()])]
-        end = float(parts[-1].stamps[self._position].max(initial=0)) + (not self.stride.by_time)
+        if not self.stride.by_time:
+            return concatenate(parts).take(slice(-self.stride.length, None))
+        end = float(parts[-1].times.max(initial=0))
         return Slid(parts, self._position, end - self.stride.length, end).rows()
 
     def slide(self, now: float) -> Slid | None:
@@ -79,7 +90,7 @@ class Window:
         self.closed = [part for part in (*self.closed, latest) if not part.stamps[self._position][-1] < start] or [
             latest
         ]
-        self.hops += 1
+        self.hops, self._hop_seconds = self.hops + 1, None
         return Slid(self.closed, self._position, start, end)
 
     def _stretch(self) -> Stretch:

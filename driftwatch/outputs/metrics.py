@@ -1,43 +1,47 @@
 """The series that Prometheus scrapes. A value that is not known is absent, not stale."""
 
 import time
-from collections.abc import Iterator
-
-from prometheus_client.core import Metric
-from prometheus_client.registry import Collector
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from driftwatch.detect.comparison import KINDS, Comparison, Kind, Region, Sides
 from driftwatch.detect.search import MOST_REGIONS
 from driftwatch.monitor.status import Status
 from driftwatch.outputs.families import FAMILIES
-from driftwatch.outputs.snapshot import BLIND, HALF_BLIND, SEEING, Reading, Snapshot, Snapshots
+from driftwatch.outputs.snapshot import BLIND, HALF_BLIND, SEEING, Reading, Snapshot
 
 DISTRIBUTIONS = ("conditional", "joint", "attributes")
 LONGEST_LABEL = 500
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
 Sample = tuple[str, tuple[str, ...], float | None]
 
 
-class MonitorCollector(Collector):
-    def __init__(self, snapshots: Snapshots, url: str) -> None:
-        self._snapshots, self._url = snapshots, url
+def exposition(snapshots: Iterable[Snapshot], url: str) -> str:
+    """In Prometheus' text format. Its client library would take a tenth of a second for some hundred monitors."""
+    lines: dict[str, list[str]] = {name: [] for name in FAMILIES}
+    for snapshot in snapshots:
+        own = _labels(
+            ("monitor", *snapshot.alerts.alert_labels), (snapshot.name, *snapshot.alerts.alert_labels.values())
+        )
+        for name, values, value in _samples(snapshot, url):
+            if value is not None:
+                lines[name].append(f"driftwatch_{name}{{{own}{_own_labels(name, values)}}} {float(value)}\n")
+    return "".join(_head(name) + "".join(own) for name, own in lines.items() if own)
 
-    def collect(self) -> Iterator[Metric]:
-        families = {
-            name: Metric(
-                f"driftwatch_{name.removesuffix('_total')}", text, "counter" if name.endswith("_total") else "gauge"
-            )
-            for name, (text, _) in FAMILIES.items()
-        }
-        for snapshot in self._snapshots():
-            own = {"monitor": snapshot.name, **snapshot.alerts.alert_labels}
-            for name, values, value in _samples(snapshot, self._url):
-                if value is not None:
-                    labels = {
-                        label: text[:LONGEST_LABEL] for label, text in zip(FAMILIES[name][1], values, strict=True)
-                    }
-                    families[name].add_sample(f"driftwatch_{name}", own | labels, value)
-        return (family for family in families.values() if family.samples)
+
+def _head(name: str) -> str:
+    kind = "counter" if name.endswith("_total") else "gauge"
+    return f"# HELP driftwatch_{name} {FAMILIES[name][0]}\n# TYPE driftwatch_{name} {kind}\n"
+
+
+@lru_cache(maxsize=20_000)
+def _own_labels(name: str, values: tuple[str, ...]) -> str:
+    return "," + _labels(FAMILIES[name][1], (text[:LONGEST_LABEL] for text in values)) if values else ""
+
+
+def _labels(names: Iterable[str], values: Iterable[str]) -> str:
+    return ",".join(f'{name}="{text.translate(_ESCAPES)}"' for name, text in zip(names, values, strict=True))
 
 
 def _samples(snapshot: Snapshot, url: str) -> Iterator[Sample]:

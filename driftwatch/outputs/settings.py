@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, SecretStr, field_validator
 
-from driftwatch.data.settings import Settings
+from driftwatch.data.settings import Settings, Share
 from driftwatch.kafka.settings import Url
 from driftwatch.monitor.settings import TopicName
 from driftwatch.outputs.families import FAMILIES
@@ -33,13 +33,8 @@ class EventSettings(Settings):
 class AlertSettings(Settings):
     alert_labels: dict[str, str] = {}
     #: A concept incident pages once it changes this share of all outcomes.
-    page_when: float = Field(0.01, ge=0, le=1)
+    page_when: Share = 0.01
     mode: Literal["active", "shadow"] = "active"
-
-    @field_validator("page_when", mode="before", json_schema_input_type=float | str)
-    @classmethod
-    def _percent(cls, given: object) -> object:
-        return f"{given[:-1].strip()}e-2" if isinstance(given, str) and given.endswith("%") else given
 
     @field_validator("alert_labels")
     @classmethod

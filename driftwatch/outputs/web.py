@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from prometheus_client import CollectorRegistry, ProcessCollector
-from prometheus_client.exposition import choose_encoder
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from pydantic import SecretStr
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -18,7 +18,7 @@ from starlette.routing import Route
 
 from driftwatch.errors import InputError, did_you_mean
 from driftwatch.kafka.settings import is_loopback
-from driftwatch.outputs.metrics import MonitorCollector
+from driftwatch.outputs.metrics import exposition
 from driftwatch.outputs.pages import CONTENT_POLICY, fleet_page, monitor_page
 from driftwatch.outputs.settings import HttpSettings
 from driftwatch.outputs.snapshot import Snapshot, Snapshots
@@ -35,7 +35,6 @@ def web_app(
     settings: HttpSettings, url: str, snapshots: Snapshots, is_ready: Callable[[], bool], control: Control
 ) -> Starlette:
     registry = CollectorRegistry()
-    registry.register(MonitorCollector(snapshots, url))
     ProcessCollector(registry=registry)
 
     def named(request: Request) -> Snapshot:
@@ -45,8 +44,8 @@ def web_app(
         return known[name]
 
     async def metrics(request: Request) -> Response:
-        encode, content_type = choose_encoder(request.headers.get("accept", ""))
-        return Response(encode(registry), headers={"content-type": content_type})
+        text = exposition(snapshots(), url).encode(errors="replace") + generate_latest(registry)
+        return Response(text, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def health(request: Request) -> Response:
         return PlainTextResponse("ok\n")

@@ -1,14 +1,18 @@
 """The overlay of two partitions, with its masses counted from rows (equation 3.7)."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from driftwatch.data.arrays import Floats, Ints
 from driftwatch.data.box import Box
+from driftwatch.data.caching import cached_property
+from driftwatch.data.columns import tally_of
 from driftwatch.trees.partition import Partition
+
+LARGEST_GRID = 2**24
 
 
 @dataclass(frozen=True)
@@ -73,10 +77,29 @@ def overlay_of(
 ) -> Overlay:
     """`leaves` gives, for each tree, the leaf of every row of both samples."""
     reference, current = trees
-    pair = leaves[0] * len(current) + leaves[1]
-    occupied = np.bincount(pair) > 0
-    pairs, cell = np.flatnonzero(occupied), (np.cumsum(occupied) - 1)[pair]
+    pairs, cell = _cells(leaves[0], leaves[1], len(reference), len(current))
     shape = (2, len(pairs), len(class_names))
     index = (is_current * shape[1] + cell) * shape[2] + classes
-    counts = np.bincount(index, minlength=np.prod(shape)).reshape(shape).astype(np.float64)
+    counts = tally_of(index, math.prod(shape)).reshape(shape).astype(np.float64)
     return Overlay(reference, current, tuple(class_names), *np.divmod(pairs, len(current)), cell, counts[0], counts[1])
+
+
+def overlay_on_rows(
+    trees: tuple[Partition, Partition], leaves: tuple[Ints, Ints], class_names: Sequence[str]
+) -> Overlay:
+    """For rows without labels, which stand for the P(A) of both samples."""
+    pairs, cell = _cells(leaves[0], leaves[1], len(trees[0]), len(trees[1]))
+    counts = tally_of(cell, len(pairs)).astype(np.float64)[:, None]
+    return Overlay(*trees, tuple(class_names), *np.divmod(pairs, len(trees[1])), cell, counts, counts)
+
+
+def _cells(first: Ints, second: Ints, firsts: int, seconds: int) -> tuple[Ints, Ints]:
+    """The pairs of leaves that have rows, in order, and each row's place among them."""
+    pair = first * seconds + second
+    if firsts * seconds > LARGEST_GRID:
+        return np.unique(pair, return_inverse=True)
+    occupied, place = np.zeros(firsts * seconds, bool), np.empty(firsts * seconds, np.int32)
+    occupied[pair] = True
+    pairs = np.flatnonzero(occupied)
+    place[pairs] = np.arange(len(pairs))
+    return pairs, place.take(pair).astype(np.int64)

@@ -3,7 +3,6 @@
 import glob
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -42,9 +41,7 @@ def read_batches(path: Path, options: FileOptions) -> Iterator[Rows]:
             for rows in FORMATS[kind](file, options):
                 if kind in ("csv", "excel"):
                     rows = _without_blank_rows(rows)
-                    rows = replace(
-                        rows, columns={n: _respelt(n, c, options, thousands) for n, c in rows.columns.items()}
-                    )
+                    rows = rows.having({n: _respelt(n, c, options, thousands) for n, c in rows.columns.items()})
                 if len(rows):
                     is_empty = False
                     yield rows

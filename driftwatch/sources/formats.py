@@ -6,7 +6,6 @@ import io
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -19,7 +18,7 @@ from driftwatch.data.rows import Rows
 from driftwatch.errors import InputError
 from driftwatch.monitor.settings import FileFormat, FileOptions
 from driftwatch.sources.decoding import decode_json
-from driftwatch.sources.grids import BATCH_ROWS, HEAD, table_of, tables_of
+from driftwatch.sources.grids import BATCH_ROWS, HEAD, tables_of
 
 _SUFFIXES: dict[str, FileFormat] = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
@@ -48,17 +47,26 @@ def _csv(path: Path, options: FileOptions) -> Iterator[Rows]:
 
 
 def _parquet(path: Path, options: FileOptions) -> Iterator[Rows]:
-    with _duckdb() as database:
-        # Times leave as text in UTC: as Python objects they are slow, and need a time zone library.
-        source, given = "read_parquet($path)", {"path": _literally(path)}
-        described = database.execute(f"DESCRIBE SELECT * FROM {source}", given).fetchall()
-        names = [
-            '"' + name.replace('"', '""') + '"'
-            for name, kind, *_ in described
-            if kind.startswith(("TIMESTAMP", "DATE"))
-        ]
-        replaced = f" REPLACE ({', '.join(f'CAST({name} AS VARCHAR) AS {name}' for name in names)})" if names else ""
-        yield from _fetched(database.execute(f"SELECT *{replaced} FROM {source}", given))
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetFile
+
+    def readable(column: Any) -> Any:
+        """Times go on as text in UTC, and decimals as floats: as Python objects both are slow."""
+        kind = column.type
+        if pa.types.is_timestamp(kind):
+            return column.cast(pa.timestamp("us"), safe=False).cast(pa.string())
+        is_fraction = pa.types.is_decimal(kind) and kind.scale > 0
+        return column.cast(pa.string()).cast(pa.float64()) if is_fraction else column
+
+    with path.open("rb") as source:
+        try:
+            texts = [each.name for each in ParquetFile(source).schema_arrow if each.type in ("string", "large_string")]
+            file = ParquetFile(source, read_dictionary=texts, pre_buffer=False, buffer_size=2**20)
+            for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
+                names = [name.strip() for name in batch.schema.names]
+                yield rows_of(pa.Table.from_arrays(list(map(readable, batch.columns)), names))
+        except pa.ArrowException as error:
+            raise InputError(f"cannot be read as Parquet ({type(error).__name__})") from None
 
 
 def _json_lines(path: Path, options: FileOptions) -> Iterator[Rows]:
@@ -108,31 +116,6 @@ FORMATS: dict[FileFormat, Callable[[Path, FileOptions], Iterator[Rows]]] = {
     "jsonl": _json_lines,
     "excel": _excel,
 }
-
-
-def _fetched(result: Any) -> Iterator[Rows]:
-    names = [column[0] for column in result.description]
-    singles = [column[0] for column in result.description if str(column[1]) == "FLOAT"]
-    while cells := result.fetchmany(BATCH_ROWS):
-        yield table_of(names, cells, singles)
-
-
-@contextmanager
-def _duckdb() -> Iterator[Any]:
-    import duckdb
-
-    settings: dict[str, Any] = {"autoinstall_known_extensions": False, "threads": 1, "temp_directory": ""}
-    with duckdb.connect(config=settings) as database:
-        database.execute("SET TimeZone = 'UTC'")
-        try:
-            yield database
-        except duckdb.Error as error:
-            raise InputError(f"cannot be read as Parquet ({type(error).__name__})") from None
-
-
-def _literally(path: Path) -> str:
-    """DuckDB takes brackets and stars for a glob, and `s3:` for a place on the network."""
-    return re.sub(r"([\[*?])", r"[\1]", str(path.absolute()))
 
 
 def _text(path: Path, options: FileOptions) -> IO[str]:

@@ -5,9 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 
-from driftwatch.data.records import Wanted, rows_of_records
+from driftwatch.data.records import Wanted
 from driftwatch.data.rows import Rows
 from driftwatch.errors import InputError
 from driftwatch.kafka.settings import KafkaSettings
@@ -22,7 +21,9 @@ class History:
     """What the topic holds now, from the settings' `start` on."""
 
     def __init__(self, kafka: KafkaSettings, settings: TopicSettings, time_field: str | None) -> None:
-        self._source = TopicSource(kafka, settings.model_copy(update={"partition_patience": -math.inf}), time_field)
+        self._source = TopicSource(
+            kafka, settings.model_copy(update={"partition_patience": -math.inf, "overload": "wait"}), time_field
+        )
         self.refused: Counter[str] = Counter()
         self.progress = Progress()
 
@@ -35,4 +36,4 @@ class History:
                 if self.progress.trouble and self.progress.trouble[0] in CUT_OFF:
                     raise InputError(self.progress.trouble[1])
                 self.refused.update(refusal.reason for refusal in batch.refusals)
-                yield replace(rows_of_records(batch.records, wanted), stamps=batch.stamps)
+                yield batch.rows(wanted)

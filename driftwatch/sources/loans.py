@@ -1,6 +1,5 @@
 """The demo's stream: loan applications from river's Agrawal generator, in three acts."""
 
-import time
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -10,6 +9,7 @@ from river.datasets.synth import Agrawal
 
 from driftwatch.data.records import Record
 from driftwatch.data.rows import unknown_stamps
+from driftwatch.data.unread import items_of
 from driftwatch.sources.source import Batch, Progress
 
 TOPIC, LABEL = "applications", "decision"
@@ -55,11 +55,10 @@ class LoanSource:
     def read(self, seconds: float) -> Batch:
         size = HOP
         if self._row >= LAST_ROW:
-            time.sleep(seconds)
-            size = HOP // 20 if self._endless else 0
+            size = HOP // 10 if self._endless else 0
         stamps = unknown_stamps(size)
         self._row += size
-        return Batch(list(islice(self._records, size)), stamps)
+        return Batch(items_of(list(islice(self._records, size))), stamps)
 
     def close(self) -> None:
         """Nothing is held."""

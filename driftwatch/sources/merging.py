@@ -2,17 +2,17 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from driftwatch.data.arrays import Floats
-from driftwatch.data.rows import Stamps, unknown_stamps
+from driftwatch.data.rows import Stamps, joined_stamps, unknown_stamps
+from driftwatch.data.unread import Items, items_of
 
 
 @dataclass
 class _Lane:
-    items: list[Any] = field(default_factory=list)
+    items: Items = field(default_factory=lambda: items_of([]))
     stamps: Stamps = field(default_factory=lambda: unknown_stamps(0))
     #: The latest time up to each item, since a partition's own order is kept whatever its times say.
     keys: Floats = field(default_factory=lambda: np.empty(0))
@@ -40,35 +40,35 @@ class Merge:
 
     def first_offset(self, lane: int, if_none_waits: int) -> int:
         own = self._lanes[lane]
-        return int(own.stamps["offset"][0]) if own.items else if_none_waits
+        return int(own.stamps["offset"][0]) if len(own.items) else if_none_waits
 
-    def add(self, lane: int, items: list[Any], stamps: Stamps, times: Floats) -> bool:
+    def add(self, lane: int, items: Items, stamps: Stamps, times: Floats) -> bool:
         """An item whose time is NaN goes with the one before it. Says whether the lane's time has moved on."""
         own = self._lanes[lane]
         keys = np.fmax(np.fmax.accumulate(times), own.latest)
         has_moved = bool(keys[-1] > own.latest)
         self.late += int(((keys < max(self.released.values())) & ~np.isnan(times)).sum())
-        own.items += items
+        own.items = np.concatenate([own.items, items])
         own.stamps, own.keys, own.latest = (
-            np.concatenate([own.stamps, stamps]),
+            joined_stamps([own.stamps, stamps]),
             np.concatenate([own.keys, keys]),
             keys[-1],
         )
         return has_moved
 
-    def release(self, passed_over: Collection[int]) -> tuple[list[Any], Stamps]:
+    def release(self, passed_over: Collection[int]) -> tuple[Items, Stamps]:
         """All items that no partition can still undercut, but for those `passed_over`."""
         limits = [(own.latest, lane) for lane, own in self._lanes.items() if lane not in passed_over]
         limit, limiting = min(limits, default=(np.inf, 0))
-        items: list[Any] = []
-        stamps, keys = [unknown_stamps(0)], [np.empty(0)]
+        items, stamps, keys = [items_of([])], [unknown_stamps(0)], [np.empty(0)]
         for lane, own in self._lanes.items():
             count = int(np.searchsorted(own.keys, limit, "right" if lane <= limiting else "left"))
-            items += own.items[:count]
+            items.append(own.items[:count])
             stamps.append(own.stamps[:count])
             keys.append(own.keys[:count])
             own.released = float(own.keys[count - 1]) if count else own.released
             own.items, own.stamps, own.keys = own.items[count:], own.stamps[count:], own.keys[count:]
-        times = np.concatenate(keys)
-        order = np.argsort(times, kind="stable")
-        return [items[at] for at in order.tolist()], np.concatenate(stamps)[order]
+        if len(self._lanes) == 1:
+            return items[1], stamps[1]
+        order = np.argsort(np.concatenate(keys), kind="stable")
+        return np.concatenate(items).take(order), joined_stamps(stamps).take(order)

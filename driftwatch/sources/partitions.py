@@ -2,15 +2,19 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Collection
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from driftwatch.kafka.consumer import Consumer, Messages
+import numpy as np
+
+from driftwatch.kafka.consumer import MOST_POLLED, Consumer, Messages, consumer_of
 from driftwatch.kafka.failures import OffsetsLost, UnreadableBatch
 from driftwatch.kafka.settings import KafkaSettings
 from driftwatch.sources.settings import TopicSettings
+from driftwatch.sources.thinning import Thinning
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +37,9 @@ class Partitions:
         self.each = {number: Partition(offset, offset) for number, offset in place.get("offsets", {}).items()}
         self._topic_id: str | None = place.get("topic_id")
         self.lost: int = place.get("lost", 0)
+        self.unread = Counter[str](place.get("unread"))
+        self._thinning = Thinning(settings)
+        self._displaced: set[int] = set()  # partitions whose next offset is not the consumer's
         self.answered_at = -float("inf")
         self._notice: tuple[float, str, str] | None = None
         self._consumer: Consumer | None = None
@@ -44,6 +51,7 @@ class Partitions:
             "offsets": {number: each.released for number, each in self.each.items()},
             "topic_id": self._topic_id,
             "lost": self.lost,
+            "unread": dict(self.unread),
         }
 
     @property
@@ -77,8 +85,9 @@ class Partitions:
             partition = self.each[number]
             partition.end, partition.backlog_end = end, min(partition.backlog_end, end)
             partition.heard_at = partition.heard_at or asked_at
-            if self._is_placed and partition.fetched < end:
+            if self._is_placed and partition.fetched < end and number not in self._displaced:
                 partition.fetched = max(consumer.position(number) or 0, partition.fetched)
+        self._thinning.adapt(sum(each.end - each.fetched for each in self.each.values()), asked_at)
         self.answered_at = asked_at
 
     def poll(self, seconds: float, held: Collection[int]) -> dict[int, Messages]:
@@ -86,8 +95,10 @@ class Partitions:
         consumer = self._connected()
         if not self._is_placed:
             consumer.read_from({number: each.fetched for number, each in self.each.items()})
-            self._is_placed = True
+            self._is_placed, self._displaced = True, set()
         try:
+            if self._thinning.is_on or self._displaced:
+                return self._poll_runs(consumer, seconds, held)
             consumer.hold(held)
             return consumer.poll(seconds)
         except OffsetsLost as lost:
@@ -114,8 +125,36 @@ class Partitions:
         if consumer:
             consumer.close()
 
+    def _poll_runs(self, consumer: Consumer, seconds: float, held: Collection[int]) -> dict[int, Messages]:
+        thinning = self._thinning
+        for number, partition in self.each.items():
+            start = thinning.next_kept(partition.fetched)
+            if start > partition.fetched:
+                self._displaced.add(number)
+                reached = max(min(start, partition.end), partition.fetched)
+                self.unread[thinning.reason] += reached - partition.fetched
+                partition.fetched = reached
+            if number in self._displaced and start == partition.fetched:
+                consumer.seek(number, start)
+                self._displaced.remove(number)
+        consumer.hold({*held, *self._displaced})
+        wanted = (
+            thinning.left_in_run(each.fetched) for number, each in self.each.items() if number not in self._displaced
+        )
+        taken = {}
+        for number, messages in consumer.poll(seconds, max(wanted, default=MOST_POLLED)).items():
+            # Only up to the end of the run, so that all that is passed over is counted above.
+            count = int(np.argmin(np.append(thinning.keeps(messages.offsets), False)))
+            if count < len(messages.offsets):
+                self._displaced.add(number)
+            if count:
+                taken[number] = Messages(messages.offsets[:count], messages.timestamps[:count], messages.values[:count])
+            else:  # compaction has taken the rest of the run
+                self.each[number].fetched = int(messages.offsets[0])
+        return taken
+
     def _connected(self) -> Consumer:
-        self._consumer = self._consumer or Consumer(self._kafka, self._settings.topic)
+        self._consumer = self._consumer or consumer_of(self._kafka, self._settings.topic)
         return self._consumer
 
     def _starts(self, consumer: Consumer, numbers: Collection[int], ends: dict[int, int]) -> dict[int, int]:
@@ -129,7 +168,7 @@ class Partitions:
         )
 
     def _is_readable(self, number: int, offset: int) -> bool:
-        with closing(Consumer(self._kafka, self._settings.topic)) as consumer:
+        with closing(consumer_of(self._kafka, self._settings.topic)) as consumer:
             consumer.read_from({number: offset})
             try:
                 consumer.poll(3)

@@ -1,12 +1,12 @@
 """Which topic a monitor reads, and from where."""
 
 import math
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from driftwatch.data.cells import moment_in
-from driftwatch.data.settings import Settings
+from driftwatch.data.settings import Settings, Share
 from driftwatch.monitor.durations import HOUR, Duration, seconds_in
 from driftwatch.monitor.settings import TopicName
 
@@ -18,6 +18,8 @@ class TopicSettings(Settings):
     partition_patience: Duration = 5
     #: After so long without a record, the monitor says that it is blind.
     silent_after: Duration = 6 * HOUR
+    sample: Annotated[Share, Field(ge=0.0001)] = 1.0
+    overload: Literal["skip", "wait"] = "skip"
     envelope: Literal["debezium"] | None = None
     dead_letter_topic: TopicName | None = None
 

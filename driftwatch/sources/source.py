@@ -1,10 +1,14 @@
 """What the daemon asks of a stream of records."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
-from driftwatch.data.records import Record
-from driftwatch.data.rows import Stamps, unknown_stamps
+from driftwatch.data.records import Wanted
+from driftwatch.data.rows import Rows, Stamps, unknown_stamps
+from driftwatch.data.unread import Items, Unread, items_of
+from driftwatch.sources.decoding import columns_in
 
 
 @dataclass(frozen=True)
@@ -19,9 +23,12 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Batch:
-    records: list[Record] = field(default_factory=list)
+    records: Items = field(default_factory=lambda: items_of([]))  # dicts, or messages that `are_plain_records`
     stamps: Stamps = field(default_factory=lambda: unknown_stamps(0))
     refusals: list[Refusal] = field(default_factory=list)
+
+    def rows(self, wanted: Wanted) -> Rows:
+        return Rows(Unread(self.records, partial(columns_in, wanted)), self.stamps)
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,10 @@ class Progress:
     trouble: tuple[str, str] | None = None
     lost_offsets: int = 0
     late_records: int = 0
+    #: Offsets that were passed over on purpose, by reason.
+    unread: Mapping[str, int] = field(default_factory=dict)
+    #: Whether there is more to fetch at once.
+    is_behind: bool = False
 
 
 class Source(Protocol):

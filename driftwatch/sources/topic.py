@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from driftwatch.data.records import rows_of_records
+from driftwatch.data.arrays import Bools
+from driftwatch.data.records import everything
 from driftwatch.data.rows import unknown_stamps
-from driftwatch.data.settings import covers
+from driftwatch.data.unread import Items, items_of
 from driftwatch.kafka.consumer import Messages
 from driftwatch.kafka.failures import Trouble
 from driftwatch.kafka.settings import KafkaSettings
 from driftwatch.monitor.clock import times_in
 from driftwatch.monitor.durations import duration_text
-from driftwatch.sources.decoding import decoder
+from driftwatch.sources.decoding import are_plain_records, decoder
 from driftwatch.sources.merging import Merge
 from driftwatch.sources.partitions import Partitions
 from driftwatch.sources.registry import Registry
@@ -38,6 +39,7 @@ class TopicSource:
         self._merge.late = (place or {}).get("late", 0)
         self._heard_at: float = (place or {}).get("heard_at", time.time())
         self._probed_at = -np.inf
+        self._refusals = 0  # among the items that wait in the merge
         self._trouble: Trouble | None = None
         self._latest_timestamp: float | None = None
 
@@ -55,7 +57,12 @@ class TopicSource:
     def progress(self) -> Progress:
         partitions = self._partitions.each.values()
         caught_up = bool(partitions) and all(each.released >= each.backlog_end for each in partitions)
-        progress = Progress(caught_up=caught_up, lost_offsets=self._partitions.lost, late_records=self._merge.late)
+        progress = Progress(
+            caught_up=caught_up,
+            lost_offsets=self._partitions.lost,
+            late_records=self._merge.late,
+            unread=dict(self._partitions.unread),
+        )
         if self._trouble or self._partitions.answered_at < 0:
             return replace(progress, trouble=(self._trouble and (self._trouble.state, str(self._trouble))) or None)
         lag, trouble = sum(max(each.end - each.released, 0) for each in partitions), self._partitions.notice
@@ -65,7 +72,13 @@ class TopicSource:
                 f"{self._settings.topic} has had no record for {duration_text(self._settings.silent_after)}",
             )
         age = None if self._latest_timestamp is None else max(time.time() - self._latest_timestamp, 0)
-        return replace(progress, lag_records=lag, lag_seconds=age if lag else 0.0, trouble=trouble)
+        return replace(
+            progress,
+            lag_records=lag,
+            lag_seconds=age if lag else 0.0,
+            trouble=trouble,
+            is_behind=any(each.fetched < each.end for each in partitions),
+        )
 
     def read(self, seconds: float) -> Batch:
         is_due = time.monotonic() - self._probed_at >= PROBE_SECONDS
@@ -76,9 +89,12 @@ class TopicSource:
             if is_due:
                 self._partitions.probe(may_start_over=not self._merge.waiting())
                 self._merge.use_lanes(self._partitions.each)
+            passed_over = self._partitions.unread.total()
             held = [number for number in self._partitions.each if self._merge.waiting(number) > MOST_WAITING]
             for number, messages in self._partitions.poll(seconds, held).items():
                 self._take(number, messages)
+            if self._partitions.unread.total() > passed_over:
+                self._heard_at = time.time()
             self._trouble = None
         except Trouble as trouble:
             self._trouble = trouble
@@ -94,25 +110,32 @@ class TopicSource:
         self._partitions.close()
 
     def _take(self, number: int, messages: Messages) -> None:
-        items: list[Any] = list(map(self._decode, messages.values))
-        if str in map(type, items):
-            items = [
-                Refusal(item, value, number, offset) if type(item) is str else item
-                for item, value, offset in zip(items, messages.values, messages.offsets, strict=True)
-            ]
-        stamps, timestamps = unknown_stamps(len(items)), np.array(messages.timestamps)
+        items, is_record = self._screened(number, messages)
+        stamps = unknown_stamps(len(items))
         stamps["partition"], stamps["offset"] = number, messages.offsets
-        times = stamps["time"] = np.where(timestamps < 0, np.nan, timestamps / 1000)
+        times = stamps["time"] = np.where(messages.timestamps < 0, np.nan, messages.timestamps / 1000)
         if name := self._time_field:
-            records = [item if type(item) is dict else {} for item in items]
-            times = times_in(rows_of_records(records, lambda field: covers(field, name)).column(name))
+            times[is_record] = times_in(Batch(items[is_record], stamps[is_record]).rows(everything).column(name))
         # Junk must not move the order of the rest, and a time far ahead would hold its partition back until then.
-        counts = np.array([type(item) is dict for item in items]) & (times <= time.time() + 60)
-        has_moved = self._merge.add(number, items, stamps, np.where(counts, times, np.nan))
+        has_moved = self._merge.add(
+            number, items, stamps, np.where(is_record & (times <= time.time() + 60), times, np.nan)
+        )
         partition = self._partitions.each[number]
-        partition.fetched, self._heard_at = messages.offsets[-1] + 1, time.time()
+        partition.fetched, self._heard_at = int(messages.offsets[-1]) + 1, time.time()
         # A partition that is busy, but whose time stands still, must not hold back the others for ever.
         partition.heard_at = time.monotonic() if has_moved else partition.heard_at
+
+    def _screened(self, number: int, messages: Messages) -> tuple[Items, Bools]:
+        """For each message its record, itself if it can be decoded later, or a refusal; and which give a record."""
+        values = messages.values.tolist()
+        if not self._settings.envelope and are_plain_records(values):
+            return messages.values, np.ones(len(values), bool)
+        items = items_of(list(map(self._decode, values)))
+        is_record = np.array([type(item) is dict for item in items])
+        for at in np.flatnonzero(~is_record).tolist():
+            items[at] = Refusal(items[at], values[at], number, int(messages.offsets[at]))
+            self._refusals += 1
+        return items, is_record
 
     def _release(self) -> Batch:
         partitions = self._partitions
@@ -127,11 +150,8 @@ class TopicSource:
             partition.released = self._merge.first_offset(number, partition.fetched)
         if len(stamps) and not np.isnan(stamps["time"][-1]):
             self._latest_timestamp = float(stamps["time"][-1])
-        if Refusal not in map(type, items):
+        if not self._refusals:
             return Batch(items, stamps)
-        is_record = np.array([type(item) is dict for item in items])
-        return Batch(
-            [each for each in items if type(each) is dict],
-            stamps[is_record],
-            [each for each in items if type(each) is not dict],
-        )
+        is_record = np.array([type(item) is not Refusal for item in items], bool)
+        self._refusals -= len(items) - int(is_record.sum())
+        return Batch(items[is_record], stamps[is_record], items[~is_record].tolist())

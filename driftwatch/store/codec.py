@@ -9,6 +9,7 @@ import zstandard
 
 from driftwatch.data.columns import Categories, Column, Numbers
 from driftwatch.data.rows import STAMP, Rows, unknown_stamps
+from driftwatch.errors import InputError
 
 LARGEST = 4 * 2**30
 _ROWS = 1  # MessagePack's code for an extension type
@@ -24,11 +25,9 @@ def encode(value: Any, rows_as: Callable[[Rows], bytes] | None = None) -> bytes:
     def plain(part: Any) -> Any:
         if isinstance(part, Rows):
             return msgspec.msgpack.Ext(_ROWS, rows_as(part) if rows_as else _pack(part))
-        if isinstance(part, Mapping):
-            return {key: plain(item) for key, item in part.items()}
-        return [plain(item) for item in part] if isinstance(part, list | tuple) else part
+        return dict(part) if isinstance(part, Mapping) else part.item()
 
-    packed = msgspec.msgpack.encode(plain(value), enc_hook=lambda scalar: scalar.item())
+    packed = msgspec.msgpack.encode(value, enc_hook=plain)
     return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(packed)
 
 
@@ -38,6 +37,8 @@ def decode(data: bytes, rows_from: Callable[[bytes], Rows] | None = None) -> Any
             raise Damaged("too large")
         packed = zstandard.ZstdDecompressor().decompress(data)
         return msgspec.msgpack.decode(packed, ext_hook=lambda _, view: (rows_from or _unpack)(bytes(view)))
+    except InputError:
+        raise
     except (zstandard.ZstdError, ValueError, KeyError, TypeError) as error:
         raise Damaged(str(error)) from error
 
@@ -61,7 +62,7 @@ def _pack_column(column: Column) -> dict[str, Any]:
 
 
 def _bytes(array: np.ndarray) -> bytes:
-    return array.astype(array.dtype.newbyteorder("<")).tobytes()
+    return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
 
 
 def _unpack(data: bytes) -> Rows:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +37,9 @@ class StateFile:
         self._database.rollback()
         self._stored = {}
 
+        @cache  # rows that stand in two places stay one object, or the first to go would take the chunk with it
         def rows_from(number: bytes) -> Rows:
-            found = self._database.execute("SELECT rows FROM chunks WHERE id = ?", (int(number),)).fetchone()
-            rows: Rows = decode(found[0] if found else b"")
+            rows = self._chunk(int(number))
             self._stored[id(rows)] = rows, int(number)
             return rows
 
@@ -68,6 +69,19 @@ class StateFile:
                 "INSERT INTO unsent (saved, event) VALUES (?, ?)", [(now, json.dumps(each)) for each in events]
             )
         self._stored = stored
+
+    def shelve(self) -> None:
+        """Frees the memory of the rows in the last save."""
+        for rows, number in self._stored.values():
+            rows.shelve(partial(self._chunk, number))
+
+    def _chunk(self, number: int) -> Rows:
+        found = self._database.execute("SELECT rows FROM chunks WHERE id = ?", (number,)).fetchone()
+        try:
+            rows: Rows = decode(found[0] if found else b"")
+        except Damaged as error:
+            raise damaged(self.path, str(error)) from None
+        return rows
 
     def clear(self) -> None:
         for table in ("state", "chunks", "waiting", "outcomes"):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from driftwatch.data.arrays import Bools, Floats
+from driftwatch.data.arrays import Bools, Floats, Ints
 from driftwatch.data.bins import Bins
 from driftwatch.errors import InputError
 from driftwatch.trees.nodes import Nodes
@@ -18,34 +18,32 @@ class Fork(NamedTuple):
     column: int
     left: int  # places in the plan
     right: int
-    goes_left: Bools  # for each bin or, with a `cut`, for the missing values alone
-    cut: int = -1  # the last bin that goes left
+    goes_left: Bools  # for each bin
 
 
 Plan = Sequence[Fork | Floats]  # a region is its class counts; the root comes first
 
 
 def assemble(bins: Bins, classes: Sequence[str], plan: Plan) -> Partition:
-    """A node with several parents is copied for each, and the copies of a region stay one region."""
-    order, left = [0], []
-    for place in order:
-        step = plan[place]
-        left.append(len(order) if isinstance(step, Fork) else 0)
-        order += (step.left, step.right) if isinstance(step, Fork) else ()
-        if len(order) > MOST_NODES:
+    column, left, right, cut = np.full((4, len(plan)), -1)
+    nodes = Nodes(column, left, cut, np.zeros((len(plan), bins.widest), bool), np.zeros((len(plan), len(classes))))
+    for place, step in enumerate(plan):
+        if isinstance(step, Fork):
+            column[place], left[place], right[place], nodes.goes_left[place, : len(step.goes_left)] = step
+        elif len(step):
+            nodes.totals[place] = step
+    return unrolled(bins, classes, nodes, right)
+
+
+def unrolled(bins: Bins, classes: Sequence[str], nodes: Nodes, right: Ints) -> Partition:
+    """From nodes in any order. One with several parents is copied for each, and a region's copies stay one region."""
+    children, levels, count = np.column_stack([nodes.left, right]), [np.zeros(1, np.int64)], 1
+    while len(level := children[levels[-1][nodes.column[levels[-1]] >= 0]].ravel()):
+        levels.append(level)
+        if (count := count + len(level)) > MOST_NODES:
             raise InputError(f"the tree has more than {MOST_NODES:,} nodes, or a path that leads in a circle")
-    widest = max((len(step.goes_left) for step in plan if isinstance(step, Fork)), default=1)
-    column, cut = np.full((2, len(order)), -1)
-    nodes = Nodes(
-        column, np.array(left), cut, np.zeros((len(order), widest), bool), np.zeros((len(order), len(classes)))
-    )
-    for node, place in enumerate(order):
-        if isinstance(step := plan[place], Fork):
-            column[node], cut[node], nodes.goes_left[node, : len(step.goes_left)] = (
-                step.column,
-                step.cut,
-                step.goes_left,
-            )
-        else:
-            nodes.totals[node] = step
-    return Partition(bins, tuple(classes), nodes, np.unique(np.array(order)[column < 0], return_inverse=True)[1])
+    order = np.concatenate(levels)
+    copies = Nodes._make(part.take(order, axis=0) for part in nodes)
+    is_fork = copies.column >= 0
+    copies = copies._replace(left=(2 * np.cumsum(is_fork) - 1) * is_fork)
+    return Partition(bins, tuple(classes), copies, np.unique(order[~is_fork], return_inverse=True)[1])

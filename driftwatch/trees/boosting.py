@@ -1,19 +1,22 @@
 """Out-of-sample probabilities of an outcome, from gradient-boosted trees."""
 
+import math
+
 import numpy as np
 
-from driftwatch.data.arrays import Floats, Ints
+from driftwatch.data.arrays import Codes, Floats, Ints
 from driftwatch.data.bins import Binned
+from driftwatch.data.kernels import kernel
 from driftwatch.trees.criteria import GRADIENT, Criterion
-from driftwatch.trees.grower import grow_nodes
-from driftwatch.trees.nodes import descend
+from driftwatch.trees.grower import grow_on_gradients
+from driftwatch.trees.histogram import Packed, pack
+from driftwatch.trees.nodes import Nodes, descend
 from driftwatch.trees.splitting import Limits
 
 RATE = 0.3
 ROUNDS = 60
 PATIENCE = 4
 LIMITS = Limits(Criterion(GRADIENT, smoothing=5.0), depth=4, leaf_size=2.0, gain=1.0)
-_NO_CLASSES = np.empty(0, np.int64)
 
 
 def boosted_probability(binned: Binned, outcome: Floats, fold: Ints) -> Floats:
@@ -25,28 +28,45 @@ def boosted_probability(binned: Binned, outcome: Floats, fold: Ints) -> Floats:
     training = [known[fold[known] != held_out] for held_out in range(folds)]
     truth = outcome[known]
     base = (truth.sum() + 0.5) / (len(truth) + 1)
-    odds = np.full((folds, len(outcome)), np.log(base / (1 - base)))
+    # As odds, a step is a factor for each leaf, and no row needs an exponential.
+    odds = np.full((folds, len(outcome)), base / (1 - base))
     own = fold[known] * len(outcome) + known
-    best, lowest, idle = np.full(odds.shape, base), np.inf, 0
-    pairs = np.empty((len(outcome), 2))
-    graded = bool((truth % 1).any())
+    best, lowest, idle = odds.copy(), np.inf, 0
+    graded = bool((truth != np.rint(truth)).any())
     for _ in range(ROUNDS if binned.bins.columns else 0):
-        probability = 1 / (1 + np.exp(-odds))
-        held_out = probability.take(own)
-        loss = -truth @ np.log(held_out + 1e-12) - (1 - truth) @ np.log(1 - held_out + 1e-12)
-        # A graded outcome is less noisy than a coin, so a smaller gain is worth as much.
-        noise = max(np.mean((truth - held_out) ** 2) / np.mean(held_out * (1 - held_out)), 0.01) if graded else 1.0
+        held_out = odds.take(own)
+        loss = np.log(1 + held_out).sum() - truth @ np.log(held_out)
+        noise = 1.0
+        if graded:  # it is less noisy than a coin, so a smaller gain is worth as much
+            chance = held_out / (1 + held_out)
+            noise = max(float(np.mean((truth - chance) ** 2) / np.mean(chance * (1 - chance))), 0.01)
         idle = 0 if loss < lowest - noise else idle + 1
         if loss < lowest:
-            best, lowest = probability, loss
+            best[:], lowest = odds, loss
         if idle == PATIENCE:
             break
         for model, rows in enumerate(training):
-            pairs[:, 0] = outcome - probability[model]
-            pairs[:, 1] = probability[model] * (1 - probability[model])
-            nodes = grow_nodes(binned, rows, _NO_CLASSES, pairs, LIMITS._replace(gain=float(noise)))
-            step = np.clip(nodes.totals[:, 0] / (nodes.totals[:, 1] + LIMITS.criterion.smoothing), -4, 4)
-            odds[model] += RATE * step[descend(nodes, binned.codes)]
+            nodes = grow_on_gradients(binned, rows, _gradients(outcome, odds[model]), LIMITS._replace(gain=noise))
+            _take_step(nodes, binned.by_column, LIMITS.criterion.smoothing, odds[model])
+    best /= 1 + best
     expected: Floats = best.mean(axis=0)
     expected[known] = best.take(own)
     return expected
+
+
+@kernel
+def _gradients(outcome: Floats, odds: Floats) -> Packed:
+    gradients, weights = np.empty(len(odds)), np.empty(len(odds))
+    for row in range(len(odds)):
+        chance = odds[row] / (1 + odds[row])
+        gradients[row], weights[row] = outcome[row] - chance, chance * (1 - chance)
+    return pack(gradients, weights)
+
+
+@kernel
+def _take_step(nodes: Nodes, by_column: Codes, smoothing: float, odds: Floats) -> None:
+    factors, ends = np.empty(len(nodes.totals)), descend(nodes, by_column)
+    for node in range(len(factors)):
+        factors[node] = math.exp(RATE * min(max(nodes.totals[node, 0] / (nodes.totals[node, 1] + smoothing), -4), 4))
+    for row in range(len(odds)):
+        odds[row] *= factors[np.uint64(ends[row])]

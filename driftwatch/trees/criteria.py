@@ -1,18 +1,19 @@
 """What a split should lower: one of Zighed's entropies, or the loss of a boosting step."""
 
-import math
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from driftwatch.data.arrays import Floats
-from driftwatch.data.kernels import kernel
 
 Entropy = Literal["shannon", "quadratic", "daroczy", "renyi"]
 #: A node's totals are its class counts or, for GRADIENT, the sums of its gradients and their weights.
 SHANNON, QUADRATIC, DAROCZY, RENYI, GRADIENT = range(5)
 ENTROPIES: dict[Entropy, int] = {"shannon": SHANNON, "quadratic": QUADRATIC, "daroczy": DAROCZY, "renyi": RENYI}
+#: The columns of a `cost_table`.
+WEIGHT, BASE, SLOPE = range(3)
+LARGEST_KEPT_TABLE = 2**16
 
 
 class Criterion(NamedTuple):
@@ -21,42 +22,52 @@ class Criterion(NamedTuple):
     beta: float = 2.0  # for Daróczy and Rényi
 
 
-@kernel
-def entropy(counts: Floats, criterion: Criterion) -> float:
-    """Of the frequencies (n_i + λ) / (n + mλ), by which a small node looks less pure than a large one."""
-    kind, beta = criterion.kind, criterion.beta
-    total = weighted = 0.0
-    for position in range(len(counts)):
-        count = counts[position] + criterion.smoothing
-        if count > 0:
-            total += count
-            weighted += (
-                count * math.log(count) if kind == SHANNON else count * count if kind == QUADRATIC else count**beta
-            )
-    if kind == SHANNON:
-        return math.log(total) - weighted / total
-    if kind == QUADRATIC:
-        return 1 - weighted / (total * total)
-    powers = float(weighted / total**beta)
-    return float((powers - 1) / (2 ** (1 - beta) - 1)) if kind == DAROCZY else math.log(powers) / (1 - beta)
+def entropy(counts: Floats, criterion: Criterion) -> Floats:
+    """Of the frequencies (n_i + λ) / (n + mλ), by which a small node looks less pure than a large one.
+
+    The classes are along the last axis.
+    """
+    base, slope = _line(counts.sum(axis=-1), counts.shape[-1], criterion)
+    weighted = _weights(counts, criterion).sum(axis=-1)
+    return np.asarray(base - slope * (np.log(weighted) if criterion.kind == RENYI else weighted))
 
 
-@kernel
-def node_size(criterion: Criterion, totals: Floats) -> float:
-    if criterion.kind == GRADIENT:
-        return float(totals[1])
-    size = 0.0
-    for position in range(len(totals)):
-        size += totals[position]
-    return size
+def node_costs(counts: Floats, criterion: Criterion) -> Floats:
+    """The entropy, summed over a node's rows."""
+    return np.asarray(counts.sum(axis=-1) * entropy(counts, criterion))
 
 
-@kernel
-def node_cost(criterion: Criterion, totals: Floats, size: float) -> float:
-    """Summed over the node's rows."""
-    if criterion.kind == GRADIENT:
-        return float(-0.5 * totals[0] * totals[0] / (size + criterion.smoothing))
-    return size * entropy(totals, criterion)
+def cost_table(criterion: Criterion, classes: int, rows: int) -> Floats:
+    """By count, the parts of `node_costs`. A search for splits would otherwise spend its time on logarithms."""
+    size = 1 if criterion.kind == GRADIENT else 1 << rows.bit_length()
+    return (_table if size <= LARGEST_KEPT_TABLE else _table.__wrapped__)(criterion, classes, size)
+
+
+@lru_cache(maxsize=12)
+def _table(criterion: Criterion, classes: int, size: int) -> Floats:
+    counts = np.arange(size, dtype=np.float64)
+    base, slope = _line(np.maximum(counts, 1), classes, criterion)
+    return np.column_stack([_weights(counts, criterion), counts * base, counts * slope])
+
+
+def _weights(counts: Floats, criterion: Criterion) -> Floats:
+    counts = counts + criterion.smoothing
+    if criterion.kind == SHANNON:
+        return np.asarray(counts * np.log(np.maximum(counts, 1e-300)))
+    return np.asarray(counts ** (2 if criterion.kind == QUADRATIC else criterion.beta))
+
+
+def _line(sizes: Floats, classes: int, criterion: Criterion) -> tuple[Floats | float, Floats | float]:
+    """Each entropy is base - slope · Σ weights; Rényi's takes the logarithm of that sum."""
+    total, beta = sizes + classes * criterion.smoothing, criterion.beta
+    if criterion.kind == SHANNON:
+        return np.log(total), 1 / total
+    if criterion.kind == RENYI:
+        return np.log(total) * beta / (beta - 1), 1 / (beta - 1)
+    if criterion.kind == DAROCZY:
+        scale = 1 / (1 - 2 ** (1 - beta))
+        return scale, scale / total**beta
+    return 1.0, 1 / total**2
 
 
 def entropies(counts: Floats) -> Floats:
@@ -75,11 +86,11 @@ def criterion_for(name: Entropy, soft_size: int, classes: int, beta: float = 2.0
     plain = Criterion(SHANNON if beta == 1 and name != "quadratic" else ENTROPIES[name], 0.0, float(beta))
     if not soft_size:
         return plain
-    pure = np.eye(max(classes, 2))[0]
+    pure = np.outer([soft_size, soft_size + 1], np.eye(max(classes, 2))[0])
 
     def drop(smoothing: float) -> float:
-        criterion = plain._replace(smoothing=smoothing)
-        return entropy(pure * soft_size, criterion) - entropy(pure * (soft_size + 1), criterion)
+        smaller, larger = entropy(pure, plain._replace(smoothing=smoothing))
+        return float(smaller - larger)
 
     low, high = 0.0, 10.0 * soft_size
     for _ in range(60):

@@ -1,18 +1,22 @@
 """A tree as plain data, in the user's own terms. This is its saved format, and what importers make."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from operator import attrgetter
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator, with_config
 
-from driftwatch.data.arrays import Floats
-from driftwatch.data.bins import Bins, CategoryBins, NumberBins
+from driftwatch.data.bins import MISSING, OTHERS, Bins, CategoryBins, NumberBins
 from driftwatch.data.box import Interval, OneOf
 from driftwatch.data.settings import Kind
 from driftwatch.errors import InputError
-from driftwatch.trees.assembly import Fork, assemble
+from driftwatch.trees.assembly import unrolled
+from driftwatch.trees.nodes import Nodes
 from driftwatch.trees.partition import Partition
 
 Count = Annotated[FiniteFloat, Field(ge=0)]
@@ -22,7 +26,9 @@ class _Part(BaseModel):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
 
-class Node(_Part):
+@with_config(_Part.model_config)
+@dataclass(slots=True)
+class Node:
     """A leaf has `counts`. A fork has a `column`, and sends left what is `at_most` a number or `one_of` some."""
 
     counts: list[Count] | None = None
@@ -107,13 +113,14 @@ def classes_of(documents: Sequence[Document]) -> list[str]:
 
 def bins_of(documents: Sequence[Document]) -> Bins:
     """For the columns that any of the trees tests, with every threshold and category that any uses."""
-    numbers: dict[str, set[float]] = {}
-    categories: dict[str, set[str]] = {}
-    for node in (node for document in documents for node in document.nodes if node.column is not None):
-        if node.one_of is None:
-            numbers.setdefault(str(node.column), set()).add(node.at_most or 0.0)
-        else:
-            categories.setdefault(str(node.column), set()).update(node.one_of)
+    numbers: defaultdict[str, set[float]] = defaultdict(set)
+    categories: defaultdict[str, set[str]] = defaultdict(set)
+    for document in documents:
+        for node in document.nodes:
+            if node.column is not None and node.one_of is None:
+                numbers[node.column].add(node.at_most or 0.0)
+            elif node.column is not None:
+                categories[node.column].update(node.one_of or ())
     kinds = columns_of(documents)
     return Bins(
         (
@@ -128,6 +135,8 @@ def bins_of(documents: Sequence[Document]) -> Bins:
 
 def spellings_of(documents: Sequence[Document]) -> dict[str, tuple[str, ...]]:
     """For the columns that no other library's tree tests, since those take each cell as it is."""
+    if not any(each.respelt for each in documents):
+        return {}
     named = {column.name: column for column in bins_of([each for each in documents if each.respelt]).columns}
     strict = bins_of([each for each in documents if not each.respelt]).names
     return {
@@ -140,25 +149,26 @@ def spellings_of(documents: Sequence[Document]) -> dict[str, tuple[str, ...]]:
 def partition_of(document: Document, bins: Bins | None = None) -> Partition:
     """`bins` must have the tree's thresholds and categories. Its leaves are in the order of the document's."""
     bins = bins or bins_of([document])
-    places = {name: place for place, name in enumerate(bins.names)}
-
-    def step(node: Node) -> Fork | Floats:
-        if node.counts is not None:
-            return np.array(node.counts)
-        place = places[str(node.column)]
-        column = bins.columns[place]
-        if isinstance(column, NumberBins):
-            return Fork(
-                place,
-                node.left,
-                node.right,
-                np.array([node.missing_left]),
-                int(np.searchsorted(column.edges, node.at_most or 0)) + 1,
+    nodes, places = document.nodes, {name: place for place, name in enumerate(bins.names)}
+    column = np.array([-1 if node.counts is not None else places[str(node.column)] for node in nodes])
+    left, right = (np.fromiter(map(attrgetter(side), nodes), np.int64, len(nodes)) for side in ("left", "right"))
+    bounds, cut = np.array([node.at_most or 0.0 for node in nodes]), np.full(len(nodes), -1)
+    widest = max((len(own) for own in bins.columns if isinstance(own, CategoryBins)), default=1)
+    goes_left, totals = np.zeros((len(nodes), widest), bool), np.zeros((len(nodes), len(document.classes)))
+    goes_left[:, MISSING] = [node.missing_left for node in nodes]
+    counts = chain.from_iterable(node.counts for node in nodes if node.counts is not None)
+    totals[column < 0] = np.fromiter(counts, np.float64).reshape(-1, len(document.classes))
+    for place, own in enumerate(bins.columns):
+        forks = (column == place).nonzero()[0]
+        if isinstance(own, NumberBins):
+            cut[forks] = own.edges.searchsorted(bounds[forks]) + 1
+            continue
+        for fork in forks.tolist():
+            named = set(nodes[fork].one_of or ())
+            goes_left[fork, OTHERS : len(own)] = (
+                np.array([False, *map(named.__contains__, own.categories)]) != nodes[fork].others_left
             )
-        named = [(value in (node.one_of or ())) != node.others_left for value in column.categories]
-        return Fork(place, node.left, node.right, np.array([node.missing_left, node.others_left, *named]))
-
-    return assemble(bins, document.classes, [step(node) for node in document.nodes])
+    return unrolled(bins, document.classes, Nodes(column, left, cut, goes_left, totals), right)
 
 
 def nodes_of(partition: Partition) -> list[Node]:
@@ -178,7 +188,7 @@ def nodes_of(partition: Partition) -> list[Node]:
             node = Node(at_most=min(test.high, np.finfo(float).max), missing_left=test.missing, left=left, right=right)
         else:  # only the missing values go left, which is all numbers going the other way
             node = Node(at_most=np.finfo(float).max, left=right, right=left)
-        plain.append(node.model_copy(update={"column": test.column}))
+        plain.append(replace(node, column=test.column))
     return [*plain, *(Node(counts=counts) for counts in partition.counts.tolist())]
 
 
@@ -187,7 +197,7 @@ def flattened(root: object, describe: Callable[[object], tuple[Node, Sequence[ob
     waiting, nodes = [root], []
     for each in waiting:
         node, children = describe(each)
-        nodes.append(node.model_copy(update={"left": len(waiting), "right": len(waiting) + 1}) if children else node)
+        nodes.append(replace(node, left=len(waiting), right=len(waiting) + 1) if children else node)
         waiting += children
     return nodes
 

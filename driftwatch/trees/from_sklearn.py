@@ -21,23 +21,25 @@ def from_sklearn(model: Any, named_like: Any = None) -> Document:
     shares = tree.value[:, 0] / np.maximum(tree.value[:, 0].sum(axis=1, keepdims=True), 1e-300)
     # Weights shape a leaf's classes, but its size is its rows. A forest's weights count the rows that were drawn.
     sizes = tree.n_node_samples if named_like is model else tree.weighted_n_node_samples
-    counts = (shares * sizes[:, None]).round(9).tolist()
-    forks = zip(
+    is_fork = tree.children_left >= 0
+    counts = iter((shares * sizes[:, None])[~is_fork].round(9).tolist())
+    parts = (
         tree.feature,
         _in_float64(tree.threshold),
-        tree.missing_go_to_left,
+        tree.missing_go_to_left > 0,
         tree.children_left,
         tree.children_right,
-        strict=True,
     )
-    nodes = [
-        Node(counts=own)
-        if left < 0
-        else Node(column=names[column], at_most=bound, missing_left=bool(missing), left=left, right=right)
-        for own, (column, bound, missing, left, right) in zip(counts, forks, strict=True)
-    ]
+    forks = (
+        Node(None, names[column], bound, None, False, missing, left, right)
+        for column, bound, missing, left, right in zip(*(part[is_fork].tolist() for part in parts), strict=True)
+    )
+    nodes = [next(forks) if each else Node(next(counts)) for each in is_fork.tolist()]
     classes = [category_in(text_of(name)) for name in named_like.classes_]
-    return Document(columns=dict.fromkeys(names, "number"), classes=classes, nodes=nodes)
+    if len(set(classes)) < len(classes):
+        raise InputError("two of the tree's classes have the same name as text")
+    # scikit-learn's nodes hold together, and checking would take longer than comparing.
+    return Document.model_construct(columns=dict.fromkeys(names, "number"), classes=classes, nodes=nodes)
 
 
 def _in_float64(thresholds: Floats) -> Floats:

@@ -9,8 +9,8 @@ import numpy as np
 from driftwatch.data.arrays import Floats, Ints
 from driftwatch.data.bins import Binned
 from driftwatch.trees.assembly import Fork, assemble
-from driftwatch.trees.criteria import node_cost
-from driftwatch.trees.grower import grow_nodes
+from driftwatch.trees.criteria import node_costs
+from driftwatch.trees.grower import grow_on_classes
 from driftwatch.trees.nodes import Nodes
 from driftwatch.trees.partition import Partition
 from driftwatch.trees.splitting import Limits
@@ -31,10 +31,10 @@ class _End:
 
 def grow_graph(binned: Binned, classes: Ints, class_names: Sequence[str], limits: Limits) -> Partition:
     def cost_of(counts: Floats) -> float:
-        return node_cost(limits.criterion, counts, float(counts.sum()))
+        return float(node_costs(counts, limits.criterion))
 
     def end_of(rows: Ints, boxes: int) -> _End:
-        split = grow_nodes(binned, rows, classes, np.empty((0, len(class_names))), limits._replace(depth=1))
+        split = grow_on_classes(binned, rows, classes, len(class_names), limits._replace(depth=1))
         cost = cost_of(split.totals[0])
         return _End(
             rows,

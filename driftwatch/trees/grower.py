@@ -6,16 +6,18 @@ import numpy as np
 
 from driftwatch.data.arrays import Bools, Codes, Floats, Ints
 from driftwatch.data.bins import Binned
-from driftwatch.data.kernels import kernel
-from driftwatch.trees.criteria import GRADIENT, Criterion, node_size
-from driftwatch.trees.histogram import Packed, count_classes, pack, sum_pairs
+from driftwatch.data.kernels import inlined, kernel
+from driftwatch.trees.criteria import Criterion, cost_table
+from driftwatch.trees.histogram import Packed, count_classes, halves, sum_packed
 from driftwatch.trees.nodes import Nodes
 from driftwatch.trees.partition import Partition
 from driftwatch.trees.pruning import pruned
-from driftwatch.trees.splitting import Limits, best_split
+from driftwatch.trees.splitting import Limits, Scale, best_split, scratch_for
 
 SOFT_SIZE = 2
 DEPTH = 8
+#: A split that does not pay may open the way to one that does. After so many in a row, it is noise.
+PATIENCE = 2
 
 
 def grow_tree(
@@ -28,104 +30,146 @@ def grow_tree(
     leaf_size: int = 1,
     gain: float,
     price: float = 0.0,
+    rows: Ints | None = None,
 ) -> Partition:
     """Smoothing cannot stop growth where the classes are evenly mixed.
 
     So a split must `gain` something, and a subtree is kept only if its splits gain the `price` on average.
     """
-    limits = Limits(criterion, depth, float(leaf_size), float(gain))
-    nodes = grow_nodes(binned, np.arange(len(binned)), classes, np.empty((0, len(class_names))), limits)
+    limits = Limits(criterion, depth, float(leaf_size), float(gain), float(price))
+    nodes = grow_on_classes(binned, np.arange(len(binned)) if rows is None else rows, classes, len(class_names), limits)
     return Partition(binned.bins, tuple(class_names), pruned(nodes, criterion, price) if price > gain else nodes)
 
 
-def grow_nodes(binned: Binned, rows: Ints, classes: Ints, pairs: Floats, limits: Limits) -> Nodes:
-    """Learns from `classes` or from `pairs`, as the criterion says. `pairs` always has the totals' width."""
-    bins = binned.bins
-    most = 2 * min(2**limits.depth, max(len(rows), 1))
-    widest = int(np.diff(bins.starts).max(initial=1))
-    nodes = Nodes(
-        np.full(most, -1),
-        np.zeros(most, np.int64),
-        np.full(most, -1),
-        np.zeros((most, widest), bool),
-        np.zeros((most, pairs.shape[1])),
-    )
-    if limits.criterion.kind != GRADIENT:
-        nodes.totals[0] = np.bincount(classes[rows], minlength=pairs.shape[1])
-    count = _grow(binned.codes, bins.starts, bins.ordered, rows.copy(), classes, pack(pairs), limits, nodes)
+def grow_on_classes(binned: Binned, rows: Ints, classes: Ints, width: int, limits: Limits) -> Nodes:
+    table = cost_table(limits.criterion, width, len(rows))
+    if width > 2 or not binned.bins.columns:
+        return _nodes(binned, rows, classes, Scale(max(width, 2), 1.0, 1.0), table, limits, width)
+    nodes = _nodes(binned, rows, (classes << 32) + 1, Scale(1, 1.0, 1.0), table, limits, 2)
+    second, size = nodes.totals.T
+    return nodes._replace(totals=np.column_stack([size - second, second][:width]))
+
+
+def grow_on_gradients(binned: Binned, rows: Ints, pairs: Packed, limits: Limits) -> Nodes:
+    scale = Scale(1, pairs.first_unit, pairs.second_unit)
+    return _nodes(binned, rows, pairs.values, scale, cost_table(limits.criterion, 2, 0), limits, 2)
+
+
+def _nodes(binned: Binned, rows: Ints, values: Ints, scale: Scale, table: Floats, limits: Limits, width: int) -> Nodes:
+    bins, most = binned.bins, 2 * min(2**limits.depth, max(len(rows), 1))
+    column, cut = np.full((2, most), -1)
+    nodes = Nodes(column, np.zeros(most, np.int64), cut, np.zeros((most, bins.widest), bool), np.zeros((most, width)))
+    count = 1
+    if bins.columns:
+        count = _grow(binned.codes, bins.starts, bins.ordered, rows.copy(), values, scale, table, limits, nodes)
+    else:
+        nodes.totals[0] = np.bincount(values[rows], minlength=width)
     return Nodes._make(part[:count] for part in nodes)
 
 
 @kernel
 def _grow(
-    codes: Codes, starts: Ints, ordered: Bools, rows: Ints, classes: Ints, pairs: Packed, limits: Limits, nodes: Nodes
+    codes: Codes,
+    starts: Ints,
+    ordered: Bools,
+    rows: Ints,
+    values: Ints,
+    scale: Scale,
+    table: Floats,
+    limits: Limits,
+    nodes: Nodes,
 ) -> int:
-    width = nodes.totals.shape[1]
     # The nodes that wait to be split, as a stack, each with its histogram.
-    waiting = np.empty((limits.depth + 1, 4), np.int64)
-    histograms = np.empty((limits.depth + 1, starts[-1], width))
-    spare = np.empty(len(rows), np.int64)
-    _wait(waiting[0], 0, 0, len(rows), 0)
-    _fill(codes, starts, rows, classes, pairs, limits, histograms[0])
-    if limits.criterion.kind == GRADIENT:
-        for code in range(starts[1]):
-            nodes.totals[0, 0] += histograms[0, code, 0]
-            nodes.totals[0, 1] += histograms[0, code, 1]
+    waiting = np.empty((limits.depth + 1, 5), np.int64)
+    histograms = np.empty((limits.depth + 1, starts[-1] * scale.width), np.int64)
+    spare, scratch = np.empty(len(rows), np.int64), scratch_for(scale.width)
+    _wait(waiting, 0, 0, 0, len(rows), 0, 0)
+    _fill(codes, starts, rows, values, scale, histograms[0])
+    for code in range(starts[1]):
+        _add_bin(histograms[0], code, scale, nodes.totals, 0)
     top, count = 0, 1
     while top >= 0:
-        node, begin, end, depth = waiting[top, 0], waiting[top, 1], waiting[top, 2], waiting[top, 3]
-        histogram, totals, goes_left = histograms[top], nodes.totals[node], nodes.goes_left[node]
-        column = -1
-        if node_size(limits.criterion, totals) >= 2 * limits.leaf_size:
-            column = best_split(histogram, starts, ordered, totals, limits, goes_left)
-        if column < 0:
+        node, begin, end, depth, unpaid = (
+            waiting[top, 0],
+            waiting[top, 1],
+            waiting[top, 2],
+            waiting[top, 3],
+            waiting[top, 4],
+        )
+        histogram, goes_left = histograms[top], nodes.goes_left[node]
+        column, gain = best_split(histogram, starts, ordered, scale, table, limits, scratch, goes_left)
+        unpaid = unpaid + 1 if gain < limits.price else 0
+        if column < 0 or unpaid > PATIENCE:
             top -= 1
             continue
         left, count = count, count + 2
         nodes.column[node], nodes.left[node] = column, left
         for code in range(starts[column + 1] - starts[column]):
-            for part in range(width):
-                nodes.totals[left + 1 - goes_left[code], part] += histogram[starts[column] + code, part]
+            _add_bin(histogram, starts[column] + code, scale, nodes.totals, left + 1 - goes_left[code])
         if depth + 1 == limits.depth:
             top -= 1
             continue
-
-        middle = begin + divide(rows[begin:end], codes, column, goes_left, spare)
+        middle = divide(rows, begin, end, codes.T, column, goes_left, 0, 0, spare)
         right_is_smaller = end - middle < middle - begin
-        _wait(waiting[top + 1 - right_is_smaller], left, begin, middle, depth + 1)
-        _wait(waiting[top + right_is_smaller], left + 1, middle, end, depth + 1)
+        _wait(waiting, top + 1 - right_is_smaller, left, begin, middle, depth + 1, unpaid)
+        _wait(waiting, top + right_is_smaller, left + 1, middle, end, depth + 1, unpaid)
         top += 1
         # Only the smaller child is counted; the larger one is its parent less that.
-        _fill(codes, starts, rows[waiting[top, 1] : waiting[top, 2]], classes, pairs, limits, histograms[top])
-        for cell in range(starts[-1]):
-            for part in range(width):
-                histogram[cell, part] -= histograms[top, cell, part]
+        smaller = histograms[top]
+        _fill(codes, starts, rows[waiting[top, 1] : waiting[top, 2]], values, scale, smaller)
+        for cell in range(len(histogram)):
+            histogram[cell] -= smaller[cell]
     return count
 
 
-@kernel
-def divide(rows: Ints, codes: Codes, column: int, goes_left: Bools, spare: Ints) -> int:
-    """Moves the rows that go left to the front, keeping their order, and returns their number."""
-    lefts = rights = 0
-    for position in range(len(rows)):
-        row = rows[position]
-        left = goes_left[codes[np.uint64(row), column]]
+@inlined
+def divide(
+    rows: Ints,
+    begin: int,
+    end: int,
+    by_column: Codes,
+    column: int,
+    goes_left: Bools | None,
+    low: int,
+    high: int,
+    spare: Ints,
+) -> int:
+    """Moves those of some rows that go left to their front, keeping the order, and returns where they end.
+
+    Without `goes_left` for each bin, the bins from `low` to `high` go left.
+    """
+    lefts, rights = begin, 0
+    for position in range(begin, end):
+        row = rows[np.uint64(position)]
+        code = by_column[np.uint64(column), np.uint64(row)]
+        left = (low <= code) & (code <= high) if goes_left is None else goes_left[code]
         rows[np.uint64(lefts)] = spare[np.uint64(rights)] = row
         lefts += left
         rights += 1 - left
     for position in range(rights):
-        rows[lefts + position] = spare[position]
+        rows[np.uint64(lefts + position)] = spare[position]
     return lefts
 
 
-@kernel
-def _wait(slot: Ints, node: int, begin: int, end: int, depth: int) -> None:
-    slot[0], slot[1], slot[2], slot[3] = node, begin, end, depth
+@inlined
+def _wait(waiting: Ints, at: int, node: int, begin: int, end: int, depth: int, unpaid: int) -> None:
+    waiting[at, 0], waiting[at, 1], waiting[at, 2], waiting[at, 3], waiting[at, 4] = node, begin, end, depth, unpaid
 
 
-@kernel
-def _fill(codes: Codes, starts: Ints, rows: Ints, classes: Ints, pairs: Packed, limits: Limits, into: Floats) -> None:
-    if limits.criterion.kind != GRADIENT:
-        count_classes(codes, starts, rows, classes, into)
+@inlined
+def _add_bin(histogram: Ints, code: int, scale: Scale, totals: Floats, node: int) -> None:
+    if scale.width == 1:
+        part, size = halves(histogram[code])
+        totals[node, 0] += part * scale.part_unit
+        totals[node, 1] += size * scale.size_unit
     else:
-        sum_pairs(codes, starts, rows, pairs, into)
+        for label in range(scale.width):
+            totals[node, label] += histogram[code * scale.width + label]
+
+
+@kernel
+def _fill(codes: Codes, starts: Ints, rows: Ints, values: Ints, scale: Scale, into: Ints) -> None:
+    if scale.width == 1:
+        sum_packed(codes, starts, rows, values, into)
+    else:
+        count_classes(codes, starts, rows, values, scale.width, into)

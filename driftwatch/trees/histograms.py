@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from driftwatch.data.arrays import Floats, Ints
-from driftwatch.data.bins import Bins, CategoryBins, NumberBins
+from driftwatch.data.bins import Binned, CategoryBins, NumberBins
+from driftwatch.data.columns import tally_of
 from driftwatch.data.rows import Rows
 from driftwatch.trees.documents import Document, Histogram
 
@@ -13,22 +14,20 @@ from driftwatch.trees.documents import Document, Histogram
 BORROWED_ROWS = 5.0
 
 
-def with_histograms(document: Document, rows: Rows, leaves: Ints) -> Document:
+def with_histograms(document: Document, rows: Rows, binned: Binned, leaves: Ints) -> Document:
     size = sum(node.counts is not None for node in document.nodes)
     histograms, ranges = {}, {}
-    for column in Bins.learn(rows, document.columns).columns:
+    for column, codes in zip(binned.bins.columns, binned.by_column, strict=True):
         counts = (
-            np.bincount(leaves * len(column) + column.codes(rows), minlength=size * len(column))
-            .reshape(size, -1)
-            .tolist()
+            tally_of(leaves * len(column) + codes, size * len(column)).astype(np.float64).reshape(size, -1).tolist()
         )
         if isinstance(column, CategoryBins):
-            histograms[column.name] = Histogram(categories=list(column.categories), counts=counts)
+            histograms[column.name] = Histogram.model_construct(categories=list(column.categories), counts=counts)
         elif len(column.edges):
-            histograms[column.name] = Histogram(edges=column.edges.tolist(), counts=counts)
+            histograms[column.name] = Histogram.model_construct(edges=column.edges.tolist(), counts=counts)
             ranges[column.name] = (
-                float(np.nanmin(rows.numbers(column.name))),
-                float(np.nanmax(rows.numbers(column.name))),
+                float(np.fmin.reduce(rows.numbers(column.name))),
+                float(np.fmax.reduce(rows.numbers(column.name))),
             )
     return document.model_copy(update={"histograms": histograms, "ranges": ranges})
 

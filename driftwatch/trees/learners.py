@@ -31,7 +31,10 @@ class Learner:
     #: What a split must gain, in the entropy's units times rows. Default: for Shannon's, what chance gives.
     price: float | None = None
 
-    def fit(self, binned: Binned, classes: Ints, class_names: Sequence[str]) -> Partition:
+    def fit(self, binned: Binned, classes: Ints, class_names: Sequence[str], rows: Ints | None = None) -> Partition:
+        """On these `rows`, or on all."""
+        if rows is not None and self.name != "histogram":
+            return self.fit(binned.take(rows), classes[rows], class_names)
         if self.name == "hoeffding":
             return _hoeffding(binned, classes, class_names)
         criterion = criterion_for(self.entropy, self.soft_size, len(class_names), self.beta)
@@ -40,14 +43,16 @@ class Learner:
             price = math.log(max(binned.bins.starts[-1], 1)) if self.entropy == "shannon" else 0.0
         if self.name == "graph":
             return grow_graph(binned, classes, class_names, Limits(criterion, 1, 1.0, float(price)))
-        return grow_tree(binned, classes, class_names, criterion, depth=self.depth, gain=min(price, 2.0), price=price)
+        return grow_tree(
+            binned, classes, class_names, criterion, depth=self.depth, gain=min(price, 2.0), price=price, rows=rows
+        )
 
 
 def _hoeffding(binned: Binned, classes: Ints, class_names: Sequence[str]) -> Partition:
     """river learns on the bins' numbers, in one pass. Its leaves are then counted on all the rows."""
     from river.tree import HoeffdingTreeClassifier  # river takes a second to import
 
-    bins, names = binned.bins, [str(place) for place in range(binned.codes.shape[1])]
+    bins, names = binned.bins, [str(place) for place in range(len(binned.by_column))]
     nominal: list[Hashable] = [name for name, ordered in zip(names, bins.ordered, strict=True) if not ordered]
     model = HoeffdingTreeClassifier(
         grace_period=100, delta=0.01, leaf_prediction="mc", nominal_attributes=nominal or None, binary_split=True

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from driftwatch.data.arrays import Bools, Codes, Floats, Ints
-from driftwatch.data.kernels import kernel
+from driftwatch.data.kernels import TOGETHER, kernel
 
 
 class Nodes(NamedTuple):
@@ -19,15 +19,25 @@ class Nodes(NamedTuple):
 
 
 @kernel
-def descend(nodes: Nodes, codes: Codes) -> Ints:
-    """The node at which each row ends."""
+def descend(nodes: Nodes, by_column: Codes) -> Ints:
+    """The node at which each row ends. Many rows take each step together, so that there is no branch to mispredict."""
     column, left, cut, goes_left = nodes.column, nodes.left, nodes.cut, nodes.goes_left
-    ends = np.empty(len(codes), np.int64)
-    for row in range(len(codes)):
-        node = np.uint64(0)
-        while column[node] >= 0:
-            code = codes[row, np.uint64(column[node])]
-            is_left = code <= cut[node] if cut[node] >= 0 and code else goes_left[node, code]
-            node = np.uint64(left[node] + 1 - is_left)
-        ends[row] = node
+    rows = by_column.shape[1]
+    ends, moving = np.zeros(rows, np.int64), np.empty(TOGETHER, np.uint64)
+    has_cuts = cut.max() >= 0
+    for start in range(0, rows if column[0] >= 0 else 0, TOGETHER):
+        count = min(TOGETHER, rows - start)
+        for position in range(count):
+            moving[position] = start + position
+        while count:
+            still = np.uint64(0)
+            for position in range(count):
+                row = moving[position]
+                node = np.uint64(ends[row])
+                code = by_column[np.uint64(column[node]), row]
+                is_left = code <= cut[node] if has_cuts and code and cut[node] >= 0 else goes_left[node, code]
+                ends[row] = child = left[node] + 1 - is_left
+                moving[still] = row
+                still += np.uint64(column[np.uint64(child)] >= 0)
+            count = int(still)
     return ends

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from driftwatch.data.arrays import Bools, Floats, Ints
 from driftwatch.data.bins import Binned, Bins
 from driftwatch.data.box import Box
+from driftwatch.data.caching import cached_property
 from driftwatch.data.rows import Rows
 from driftwatch.trees.criteria import entropies
 from driftwatch.trees.nodes import Nodes, descend
@@ -62,7 +62,7 @@ class Partition:
         """The leaf of each row. Rows that are binned already must have this tree's bins."""
         binned = self.bins.apply(rows) if isinstance(rows, Rows) else rows
         assert binned.bins is self.bins
-        return self.leaf_of_node[descend(self.nodes, binned.codes)]
+        return self.leaf_of_node.take(descend(self.nodes, binned.by_column))
 
     def goes_left(self, node: int) -> Bools:
         """For each bin of a fork's column."""

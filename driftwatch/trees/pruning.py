@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from driftwatch.data.arrays import Bools
+from driftwatch.data.arrays import Bools, Floats
 from driftwatch.data.kernels import kernel
-from driftwatch.trees.criteria import Criterion, node_cost, node_size
+from driftwatch.trees.criteria import Criterion, node_costs
 from driftwatch.trees.nodes import Nodes
 
 
 def pruned(nodes: Nodes, criterion: Criterion, price: float) -> Nodes:
+    if len(nodes.column) == 1:
+        return nodes
     splits, kept = np.zeros((2, len(nodes.column)), bool)
-    _choose(nodes, criterion, float(price), splits, kept)
+    _choose(nodes, node_costs(nodes.totals, criterion), float(price), splits, kept)
     left = np.where(splits, (np.cumsum(kept) - 1)[nodes.left], 0)
     return Nodes(
         np.where(splits, nodes.column, -1)[kept],
@@ -22,10 +24,8 @@ def pruned(nodes: Nodes, criterion: Criterion, price: float) -> Nodes:
 
 
 @kernel
-def _choose(nodes: Nodes, criterion: Criterion, price: float, splits: Bools, kept: Bools) -> None:
-    costs = np.empty(len(kept))
+def _choose(nodes: Nodes, costs: Floats, price: float, splits: Bools, kept: Bools) -> None:
     for node in range(len(kept) - 1, -1, -1):  # children come after their parent
-        costs[node] = node_cost(criterion, nodes.totals[node], node_size(criterion, nodes.totals[node]))
         if nodes.column[node] >= 0:
             if_split = costs[nodes.left[node]] + costs[nodes.left[node] + 1] + price
             splits[node], costs[node] = if_split < costs[node], min(if_split, costs[node])

@@ -1,16 +1,23 @@
-"""The best way to cut one node in two."""
+"""The best way to cut one node in two.
 
+A histogram holds `width` class counts for each bin or, with a width of 1, one packed pair: the second of two classes
+and all rows, or gradients and their weights. Either way a bin has a size, and a part of that by which it is sorted.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from driftwatch.data.arrays import Bools, Floats, Ints
-from driftwatch.data.kernels import kernel
-from driftwatch.trees.criteria import GRADIENT, Criterion, node_cost, node_size
+from driftwatch.data.kernels import inlined, kernel
+from driftwatch.trees.criteria import BASE, GRADIENT, RENYI, SLOPE, WEIGHT, Criterion
+from driftwatch.trees.histogram import halves
 
 #: What sorting one more category by its outcome gains on noise alone, in nats.
 CHANCE_GAIN_OF_A_CATEGORY = 0.35
 EMPTY = 1e-9
+U = np.uint64
 
 
 class Limits(NamedTuple):
@@ -18,79 +25,165 @@ class Limits(NamedTuple):
     depth: int
     leaf_size: float  # in rows, or in weight for gradients
     gain: float  # the least that a split must gain
+    price: float = 0.0  # what the splits of a subtree must gain on average
+
+
+class Scale(NamedTuple):
+    """How to read a histogram."""
+
+    width: int
+    part_unit: float
+    size_unit: float
+
+
+class Scratch(NamedTuple):
+    order: Ints
+    sizes: Ints
+    keys: Floats
+    totals: Ints
+    left: Ints
+
+
+@kernel
+def scratch_for(width: int) -> Scratch:
+    integers = np.int64
+    return Scratch(
+        np.empty(257, integers),
+        np.empty(256, integers),
+        np.empty(256),
+        np.empty(width, integers),
+        np.empty(width, integers),
+    )
 
 
 @kernel
 def best_split(
-    histogram: Floats, starts: Ints, ordered: Bools, totals: Floats, limits: Limits, goes_left: Bools
-) -> int:
-    """The column to split on, or -1 for none. Fills `goes_left` for each of its bins."""
-    criterion = limits.criterion
-    size = node_size(criterion, totals)
-    lowest, best_column = node_cost(criterion, totals, size) - limits.gain - EMPTY, -1
-    order, left, right = np.empty(256, np.int64), np.empty(len(totals)), np.empty(len(totals))
-    sizes, keys = np.empty(256), np.empty(256)
+    histogram: Ints,
+    starts: Ints,
+    ordered: Bools,
+    scale: Scale,
+    table: Floats,
+    limits: Limits,
+    scratch: Scratch,
+    goes_left: Bools,
+) -> tuple[int, float]:
+    """The column to split on, or -1 for none, and what that gains. Fills `goes_left` for each of its bins."""
+    criterion, width = limits.criterion, scale.width
+    order, sizes, keys, totals, left = scratch
+    size = commonest = 0
+    for label in range(width):
+        totals[label] = 0
+        for code in range(starts[1]):
+            totals[label] += histogram[code * width + label]
+        size += totals[label]
+        commonest = label if totals[label] > totals[commonest] else commonest
+    part, size = halves(totals[0]) if width == 1 else (totals[commonest], size)
+    left[:] = 0
+    whole = (
+        _pair_cost(part, size, scale, table, criterion) if width == 1 else _cost(totals, left, size, table, criterion)
+    )
+    least = max(math.ceil(limits.leaf_size / scale.size_unit), 1)
+    if size < 2 * least or (criterion.kind != GRADIENT and whole <= max(limits.gain, limits.price)):
+        return -1, 0.0
 
+    lowest, best_column = whole - limits.gain - EMPTY, -1
     for column in range(len(ordered)):
         start, bins = starts[column], starts[column + 1] - starts[column]
         for code in range(bins):
-            sizes[code] = node_size(criterion, histogram[start + code])
+            sizes[code] = (
+                halves(histogram[U(start + code)])[1] if width == 1 else _sum(histogram, (start + code) * width, width)
+            )
         # Numbers are tried with the missing values last and, if there are any, first.
-        for missing_first in range(2 if ordered[column] and sizes[0] > EMPTY else 1):
+        for missing_first in range(2 if ordered[column] and sizes[0] else 1):
             used = 0
             for step in range(bins):
-                code = step if missing_first else (step + 1) % bins
-                if sizes[code] > EMPTY:
-                    order[used] = code
-                    used += 1
+                code = step if missing_first else step + 1 if step + 1 < bins else 0
+                order[U(used)] = code
+                used += sizes[U(code)] > 0
             price = 0.0
             if not ordered[column]:
-                _sort_by_outcome(histogram[start : start + bins], sizes, totals, criterion, order[:used], keys)
+                # By mean gradient, or by the share of a class: with two, the best split is a cut.
+                for position in range(used):
+                    code, overall = order[position], part * scale.part_unit / (size * scale.size_unit)
+                    own = (
+                        halves(histogram[start + code])[0]
+                        if width == 1
+                        else histogram[(start + code) * width + commonest]
+                    )
+                    _insert(
+                        order,
+                        keys,
+                        position,
+                        code,
+                        (own * scale.part_unit + 2 * overall) / (sizes[code] * scale.size_unit + 2),
+                    )
                 price = CHANCE_GAIN_OF_A_CATEGORY * (used - 2)
-
             left[:] = 0
-            left_size, best_cut, left_is_larger = 0.0, -1, False
+            pair = left_size = best_size = 0
+            best_cut = -1
             for cut in range(used - 1):
-                left_size += sizes[order[cut]]
-                for part in range(len(totals)):
-                    left[part] += histogram[start + order[cut], part]
-                    right[part] = totals[part] - left[part]
-                if min(left_size, size - left_size) < limits.leaf_size:
-                    continue
-                cost = node_cost(criterion, left, left_size)
-                cost += node_cost(criterion, right, size - left_size) + price
-                if cost < lowest:
-                    lowest, best_cut, left_is_larger = cost, cut, 2 * left_size > size
+                code = order[cut]
+                left_size += sizes[U(code)]
+                if width == 1:
+                    pair += histogram[U(start + code)]
+                    own = halves(pair)[0]
+                    cost = _pair_cost(own, left_size, scale, table, criterion)
+                    cost += _pair_cost(part - own, size - left_size, scale, table, criterion)
+                else:
+                    for label in range(width):
+                        left[label] += histogram[U((start + code) * width + label)]
+                    cost = _cost(left, None, left_size, table, criterion)
+                    cost += _cost(totals, left, size - left_size, table, criterion)
+                if cost + price < lowest and min(left_size, size - left_size) >= least:
+                    lowest, best_cut, best_size = cost + price, cut, left_size
             if best_cut >= 0:
                 best_column = column
-                _mark_left(order[:used], best_cut, ordered[column], left_is_larger, goes_left)
-    return best_column
+                _mark_left(order, used, best_cut, ordered[column], 2 * best_size > size, goes_left)
+    return best_column, whole - lowest
 
 
-@kernel
-def _sort_by_outcome(
-    histogram: Floats, sizes: Floats, totals: Floats, criterion: Criterion, order: Ints, keys: Floats
-) -> None:
-    """By mean gradient, or by the share of the node's commonest class: with two, the best split is a cut."""
-    part = 0
-    if criterion.kind != GRADIENT:
-        for other in range(len(totals)):
-            if totals[other] > totals[part]:
-                part = other
-    overall = totals[part] / node_size(criterion, totals)
-    for position in range(len(order)):
-        code = order[position]
-        key = (histogram[code, part] + 2 * overall) / (sizes[code] + 2)
-        while position and keys[position - 1] > key:
-            keys[position], order[position] = keys[position - 1], order[position - 1]
-            position -= 1
-        keys[position], order[position] = key, code
+@inlined
+def _pair_cost(part: int, size: int, scale: Scale, table: Floats, criterion: Criterion) -> float:
+    if criterion.kind == GRADIENT:
+        return -0.5 * (part * scale.part_unit) ** 2 / (size * scale.size_unit + criterion.smoothing)
+    return _on_line(table[U(part), WEIGHT] + table[U(size - part), WEIGHT], size, table, criterion)
 
 
-@kernel
-def _mark_left(order: Ints, cut: int, ordered: bool, left_is_larger: bool, goes_left: Bools) -> None:
+@inlined
+def _cost(counts: Ints, less: Ints | None, size: int, table: Floats, criterion: Criterion) -> float:
+    weighted = 0.0
+    for label in range(len(counts)):
+        weighted += table[U(counts[label] if less is None else counts[label] - less[label]), WEIGHT]
+    return _on_line(weighted, size, table, criterion)
+
+
+@inlined
+def _on_line(weighted: float, size: int, table: Floats, criterion: Criterion) -> float:
+    return float(
+        table[U(size), BASE] - table[U(size), SLOPE] * (math.log(weighted) if criterion.kind == RENYI else weighted)
+    )
+
+
+@inlined
+def _sum(values: Ints, start: int, count: int) -> int:
+    total = 0
+    for step in range(count):
+        total += values[U(start + step)]
+    return total
+
+
+@inlined
+def _insert(order: Ints, keys: Floats, position: int, code: int, key: float) -> None:
+    while position and keys[U(position - 1)] > key:
+        keys[U(position)], order[U(position)] = keys[U(position - 1)], order[U(position - 1)]
+        position -= 1
+    keys[U(position)], order[U(position)] = key, code
+
+
+@inlined
+def _mark_left(order: Ints, used: int, cut: int, ordered: bool, left_is_larger: bool, goes_left: Bools) -> None:
     """Missing values and categories that the node has not seen follow the larger child."""
     for code in range(len(goes_left)):
         goes_left[code] = code <= order[cut] if ordered and code else left_is_larger
-    for position in range(len(order)):
-        goes_left[order[position]] = position <= cut
+    for position in range(used):
+        goes_left[U(order[position])] = position <= cut

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -22,7 +23,13 @@ def broker(tmp_path_factory):
 
 
 @pytest.fixture
-def daemon_for(broker, tmp_path):
+def client():
+    """`on_each_client` replaces this. DRIFTWATCH_CLIENT runs all other tests on another client too."""
+    return os.environ.get("DRIFTWATCH_CLIENT", "kafka-python")
+
+
+@pytest.fixture
+def daemon_for(broker, client, tmp_path):
     """Makes a daemon, not yet started, for monitors that need only say how they differ from a small one."""
     made = []
 
@@ -34,6 +41,7 @@ def daemon_for(broker, tmp_path):
             "window": {"rows": 2000, "hop": 1000},
             "partition_patience": "1s",
         }
+        config["kafka"] = {"client": client, **config.get("kafka", {})}
         made.append(
             Daemon(tmp_path / f"daemon{len(made)}", broker.address, [{**small, **each} for each in monitors], **config)
         )

@@ -24,6 +24,7 @@ TOKEN = "a-token-for-the-tests"
 PASSWORD = "MARKED-SECRET-7c1d"
 #: `make bench` sets this, for the long forms of some tests.
 IS_SOAK = bool(os.environ.get("DRIFTWATCH_SOAK"))
+on_each_client = pytest.mark.parametrize("client", ["kafka-python", "confluent"])
 web = httpx.Client(trust_env=False, timeout=60)
 
 

@@ -1,8 +1,14 @@
 import json
+import random
 import subprocess
 import sys
 
+import pytest
+
+from driftwatch.data.records import everything, rows_of_records
+from driftwatch.sources.decoding import are_plain_records, columns_in, decode_json
 from tests.services.harness import IS_SOAK, ROOT
+from tests.sources.fuzz import mutated, seeds
 
 
 def test_no_mutated_message_crashes_or_hangs_a_decoder_or_the_monitor_behind_it():
@@ -14,3 +20,25 @@ def test_no_mutated_message_crashes_or_hangs_a_decoder_or_the_monitor_behind_it(
     assert {"record", "not_json", "schema_mismatch", "unknown_schema", "unsupported_schema"} <= set(
         json.loads(fuzzed.stdout)
     )
+
+
+def test_a_message_that_is_left_for_later_gives_the_record_that_it_would_have_given_at_once():
+    chance, left = random.Random(1), 0
+    for message in (mutated(seeds()[0], chance) for _ in range(20_000)):
+        if are_plain_records([message]):
+            record = decode_json(message)
+            assert type(record) is dict, message
+            if (left := left + 1) % 10 == 0:
+                whole = rows_of_records([record]).columns
+                for name in ("age", "more.x", "label"):
+                    assert repr(columns_in(everything, [message], name).get(name)) == repr(whole.get(name)), message
+    assert left > 5000
+
+
+@pytest.mark.parametrize(
+    "value",
+    [None, b"", b"[]", b"{}{}", b'{"a": "\xff"}', b'{"a": %s}' % (b"9" * 5000), b'{"a":' * 40 + b"1" + b"}" * 40],
+    ids=lambda value: repr(value)[:20],
+)
+def test_one_doubtful_message_is_not_left_for_later(value):
+    assert are_plain_records([b'{"a": [1]}', b"{}"]) and not are_plain_records([b'{"a": 1}', value])

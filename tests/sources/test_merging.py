@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftwatch.data.rows import unknown_stamps
+from driftwatch.data.unread import items_of
 from driftwatch.sources.merging import Merge
 
 
@@ -16,12 +17,12 @@ def test_the_order_is_time_partition_offset_however_the_partitions_arrive(partit
         part, left[lane] = left[lane][:count], left[lane][count:]
         merge.add(
             lane,
-            [(lane, offset) for offset, _ in part],
+            items_of([(lane, offset) for offset, _ in part]),
             unknown_stamps(len(part)),
             np.array([time for _, time in part], float),
         )
-        released += merge.release([])[0]
-    released += merge.release(list(left))[0]
+        released += merge.release([])[0].tolist()
+    released += merge.release(list(left))[0].tolist()
     # A partition's own order is kept, so a record counts as no earlier than those before it.
     keys = [
         (max(times[: offset + 1]), lane, offset)

@@ -7,7 +7,7 @@ from driftwatch.data.classes import ClassRule
 from driftwatch.trees.boosting import boosted_probability
 from driftwatch.trees.criteria import SHANNON, Criterion, criterion_for, entropy
 from driftwatch.trees.forest import forest_probabilities
-from driftwatch.trees.histogram import pack, sum_pairs
+from driftwatch.trees.histogram import pack, sum_packed
 from driftwatch.trees.learners import Learner
 from tests.tables import quiet, typed
 
@@ -90,8 +90,10 @@ def test_noise_grows_no_tree(random):
 def test_packed_sums_match_plain_ones(random):
     _, binned, _ = prepared(quiet(1000, random))
     pairs, rows = np.column_stack([random.normal(size=1000) * 1e3, random.random(1000)]), np.arange(0, 1000, 3)
-    histogram, naive = np.zeros((2, binned.bins.starts[-1], 2))
-    sum_pairs(binned.codes, binned.bins.starts, rows, pack(pairs), histogram)
+    sums, naive = np.empty(binned.bins.starts[-1], np.int64), np.zeros((binned.bins.starts[-1], 2))
+    packed = pack(*pairs.T.copy())
+    sum_packed(binned.codes, binned.bins.starts, rows, packed.values, sums)
+    histogram = np.column_stack([(sums >> 32) * packed.first_unit, sums % 2**32 * packed.second_unit])
     np.add.at(naive, binned.codes[rows] + binned.bins.starts[:-1], pairs[rows, None])
     np.testing.assert_allclose(histogram, naive, atol=0.02)
 

@@ -1,0 +1,1 @@
+"""driftwatch and its peers, side by side, in CPU-seconds."""

@@ -1,0 +1,58 @@
+"""Clocks, and the way to the peers."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+DRIFTWATCH = [sys.executable, "-m", "driftwatch"]
+
+
+@dataclass(frozen=True)
+class Bench:
+    folder: Path  # for scratch files
+    data: Path | None
+    peers: Path  # their Python
+    servers: str
+    seed: int
+
+    def peer(self, name: str, *arguments: object) -> float:
+        """Its CPU-seconds. Tables among the arguments go by file."""
+        given = [
+            self.saved(each, f"peer{at}") if isinstance(each, pd.DataFrame) else each
+            for at, each in enumerate(arguments)
+        ]
+        command = [self.peers, Path(__file__).with_name("peers.py"), name, *map(str, given)]
+        return float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()[-1])
+
+    def saved(self, table: pd.DataFrame, name: str) -> Path:
+        table.to_parquet(path := self.folder / f"{name}.parquet")
+        return path
+
+
+def seconds_of(work: Callable[[], object], times: int = 5) -> float:
+    """The least CPU time of several runs, as for the peers."""
+    spent = []
+    for _ in range(times):
+        start = time.process_time()
+        work()
+        spent.append(time.process_time() - start)
+    return min(spent)
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def head(*names: str) -> None:
+    print()
+    row(*names)
+    print("|---" * len(names) + "|")
+
+
+def ms(seconds: float) -> str:
+    return f"{1000 * seconds:,.{0 if seconds >= 0.01 else 1}f} ms"
