@@ -7,14 +7,15 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.speed import commands, library, stream
+from benchmarks.speed import commands, library, load, stream
 from benchmarks.speed.timing import Bench
 
 PARTS = {
     part.__name__: part
     for part in (
-        *(library.compare, library.tree, library.update, library.similarity),
+        *(library.compare, library.tree, library.update, library.similarity, library.growth),
         *(commands.replay, commands.start, stream.daemon),
+        *(load.monitors, load.resting, load.cores, load.overload),
     )
 }
 

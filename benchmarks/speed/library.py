@@ -1,6 +1,7 @@
 """The Python interface."""
 
 import time
+import tracemalloc
 from functools import partial
 from statistics import median
 
@@ -96,3 +97,31 @@ def similarity(bench: Bench) -> None:
         peer = seconds_of(lambda models=models, data=data: [model.predict(data) for model in models], 7)
         own = seconds_of(lambda models=models, data=data: driftwatch.similarity(*models, data).agreement, 7)
         row(source, f"{leaves:,}", f"{size:,}", ms(peer), ms(own), f"{own / peer:.2f}")
+
+
+def growth(bench: Bench) -> None:
+    """Ten times the rows, and ten times the columns."""
+    head("`compare` of", "rows a side", "time", "times the first", "memory", "times the first")
+    for cases in (
+        [(Shape("mixed", 30), size) for size in (50_000, 500_000)],
+        [(Shape("mixed", columns), 5000) for columns in (50, 500)],
+    ):
+        first = None
+        for shape, size in cases:
+            table = shape.draw(2 * size, bench.seed)
+            # With drift, since each of those then gets the finer test.
+            work = partial(driftwatch.compare, table[:size], with_drift(table[size:], bench.seed), "label")
+            seconds = seconds_of(work, 2)
+            tracemalloc.start()
+            work()
+            memory = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            first = first or (seconds, memory)
+            row(
+                shape,
+                f"{size:,}",
+                ms(seconds),
+                f"{seconds / first[0]:.1f}",
+                f"{memory / 2**20:,.0f} MB",
+                f"{memory / first[1]:.1f}",
+            )

@@ -19,6 +19,7 @@ class Server:
         except OSError as error:
             cause = str(error.strerror).partition(" (")[0]
             raise InputError(f"http: cannot listen on {settings.host}:{settings.port}: {cause}") from None
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer waits 40 ms for an ACK
         host = socket.gethostname() if settings.host in ("0.0.0.0", "::") else settings.host
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
 

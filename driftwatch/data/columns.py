@@ -183,3 +183,9 @@ def joined(parts: Sequence[Column]) -> Column:
         recoded = [*map(index.__getitem__, text.names), -1]
         codes.append(text.codes if is_first else np.array(recoded).take(text.codes))
     return Categories(np.concatenate(codes), list(index))
+
+
+def either(first: Column, second: Column) -> Column:
+    """The first one's cells, and the second one's where those are missing."""
+    is_missing = first.missing
+    return joined([first, second]).take(np.arange(len(is_missing)) + len(is_missing) * is_missing)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from driftwatch.data.arrays import Ints
 from driftwatch.data.columns import Column, Numbers, column_of, is_exact, numbers_of, numbers_of_float32
-from driftwatch.data.records import Wanted, check_width, columns_of_field, everything, rows_of_records
+from driftwatch.data.records import Wanted, check_width, columns_of_fields, everything, rows_of_records
 from driftwatch.data.rows import Rows, unknown_stamps
 from driftwatch.errors import InputError
 
@@ -40,12 +40,8 @@ def _rows(
 ) -> Rows:
     """`read` gives a column, or else its cells as Python has them."""
     check_width(shape[1], "")
-    columns: dict[str, Column] = {}
-    for name, series in named:
-        if wanted(str(name)):
-            own = read(series)
-            columns |= columns_of_field(str(name), own, wanted) if isinstance(own, list) else {str(name): own}
-    return Rows(columns, unknown_stamps(shape[0]))
+    fields = ((str(name), read(series)) for name, series in named if wanted(str(name)))
+    return Rows(columns_of_fields(fields, wanted), unknown_stamps(shape[0]))
 
 
 def _of_pandas(series: Any) -> Column | list[Any]:

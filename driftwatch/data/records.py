@@ -1,12 +1,12 @@
 """Dicts, nested ones too, as columns with dotted names."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
-from driftwatch.data.columns import Column, column_of
+from driftwatch.data.columns import Column, column_of, either
 from driftwatch.data.rows import Rows, unknown_stamps
 from driftwatch.errors import InputError
 
@@ -17,7 +17,7 @@ MOST_KEYS = 2000
 Record = Mapping[str, Any]
 #: Says whether a dotted name, or anything nested under it, is worth reading.
 Wanted = Callable[[str], bool]
-Fields = Iterator[tuple[str, Sequence[Any], set[type] | None]]  # name, values and, if known, their types
+Fields = Iterator[tuple[str, Column | Sequence[Any], set[type] | None]]  # name, values and, if known, their types
 
 
 def everything(name: str) -> bool:
@@ -31,9 +31,14 @@ def rows_of_records(records: Sequence[Record], wanted: Wanted = everything) -> R
     )
 
 
-def columns_of_field(name: str, values: Sequence[Any], wanted: Wanted) -> dict[str, Column]:
-    """One column, or several where the values are dicts."""
-    return _columns(_spelt_out(name, values, wanted, MAX_DEPTH))
+def columns_of_fields(fields: Iterable[tuple[str, Column | Sequence[Any]]], wanted: Wanted) -> dict[str, Column]:
+    """Each field is a column already, or values that give one, or several where they are dicts."""
+    return _columns(
+        chain.from_iterable(
+            [(name, own, None)] if isinstance(own, Column) else _spelt_out(name, own, wanted, MAX_DEPTH)
+            for name, own in fields
+        )
+    )
 
 
 def check_width(fields: int, example: str) -> None:
@@ -47,13 +52,13 @@ def check_width(fields: int, example: str) -> None:
 
 
 def _columns(fields: Fields) -> dict[str, Column]:
-    cells: dict[str, tuple[Sequence[Any], set[type] | None]] = {}
+    columns: dict[str, Column] = {}
     for name, values, kinds in fields:
-        if name in cells:  # {"a.b": 1} in one record, {"a": {"b": 1}} in another
-            values, kinds = [new if old is None else old for old, new in zip(cells[name][0], values, strict=True)], None
-        cells[name] = values, kinds
-        check_width(len(cells), name)
-    return {name: column_of(*own) for name, own in cells.items()}
+        column = values if isinstance(values, Column) else column_of(values, kinds)
+        # {"a.b": 1} in one record, {"a": {"b": 1}} in another
+        columns[name] = either(columns[name], column) if name in columns else column
+        check_width(len(columns), name)
+    return columns
 
 
 def _wanted_keys(records: Sequence[Record], prefix: str, wanted: Wanted) -> list[str]:

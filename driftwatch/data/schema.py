@@ -10,7 +10,7 @@ from driftwatch.data.arrays import Bools
 from driftwatch.data.box import Box, OneOf
 from driftwatch.data.caching import cached_property
 from driftwatch.data.cells import NO_VALUE, category_in, truth_in
-from driftwatch.data.columns import Categories, Column, Numbers, joined
+from driftwatch.data.columns import Categories, Column, Numbers, either
 from driftwatch.data.privacy import is_personal_value, masked
 from driftwatch.data.quoting import shown
 from driftwatch.data.rows import Rows
@@ -175,9 +175,7 @@ def in_the_case_of(raw: Rows, names: Collection[str], others: Collection[str] = 
     columns = dict(raw.columns)
     for stray in strays:
         name, column = wanted[stray.casefold()], columns.pop(stray)
-        # Where both are there, each row has the one or the other.
-        both = joined([columns[name], column]) if name in columns else None
-        columns[name] = column if both is None else both.take(np.arange(len(raw)) + len(raw) * columns[name].missing)
+        columns[name] = either(columns[name], column) if name in columns else column
     return raw.having(columns) if strays else raw
 
 

@@ -22,7 +22,8 @@ from driftwatch.trees.grower import grow_tree
 FEW_CLASSES = 4
 #: Keeps a row that the model thought nearly impossible from outweighing all others.
 DOUBT = 0.15
-FOLDS = 3
+#: Past so many rows, half of them teach a model as much as two thirds, at half the cost.
+MANY_ROWS = 24_000
 #: Strata of the finer model are this wide, in log-odds of being a current row.
 STRATUM_WIDTH = 0.1
 
@@ -92,7 +93,7 @@ def finer_model(pool: Pool, cheap: LabelModel, block: Ints) -> LabelModel:
         return replace(
             cheap, expected=forest_probabilities(pool.binned, cheap.classes.codes, width, block, pool.random(2))
         )
-    fold = np.where(block < 0, -1, block % FOLDS)
+    fold = np.where(block < 0, -1, _folds(block))
     fitted = cheap.outcomes[:, 1:] if width == 2 else cheap.outcomes
     expected = np.column_stack([boosted_probability(pool.binned, part.copy(), fold) for part in fitted.T])
     if width == 2:
@@ -110,12 +111,17 @@ def traffic_leaves(pool: Pool) -> Ints:
 
 def finer_traffic_strata(pool: Pool, block: Ints) -> Ints:
     """Rows that are about as likely to be current ones. A tree's leaves are too coarse for a smooth shift."""
-    chance = np.clip(boosted_probability(pool.binned, pool.side, block % FOLDS), 1e-4, 1 - 1e-4)
+    chance = np.clip(boosted_probability(pool.binned, pool.side, _folds(block)), 1e-4, 1 - 1e-4)
     odds = np.log(chance / (1 - chance))
     steps = ((odds - odds.min()) / STRATUM_WIDTH).astype(np.int64)
     # Thin strata are merged with their neighbours: a few rows cannot say how likely they were.
     merged: Ints = np.cumsum(np.bincount(steps)) // int(np.clip(len(pool) // 50, 20, 100))
     return np.asarray(merged[steps])
+
+
+def _folds(block: Ints) -> Ints:
+    # Paired blocks go by twos, since one of each pair is the reference's.
+    return block // 2 % 2 if len(block) > MANY_ROWS else block % 3
 
 
 def _criterion(classes: int) -> Criterion:

@@ -1,19 +1,13 @@
 """A message's bytes as a record, or the reason why not."""
 
-import re
 from collections import deque
-from collections.abc import Callable, Mapping
-from functools import lru_cache
+from collections.abc import Callable
 from itertools import repeat
-from typing import Any, TypedDict
+from typing import Any
 
 import msgspec
 import numpy as np
 from pydantic_core import from_json
-
-from driftwatch.data.columns import Column
-from driftwatch.data.records import Wanted, rows_of_records
-from driftwatch.data.settings import covers
 
 LARGEST_MESSAGE = 1_000_000
 DEEPEST = 32
@@ -57,25 +51,6 @@ def are_plain_records(values: list[Any]) -> bool:
     except (TypeError, ValueError):
         return False
     return True
-
-
-def columns_in(wanted: Wanted, items: list[Any], name: str | None) -> Mapping[str, Column]:
-    """Of records, some of which are still messages that `are_plain_records`. With a `name`, only that is read."""
-    try:
-        records = list(map(_decode if name is None else _decoder_of(name), items))
-    except (TypeError, ValueError):
-        records = [decode_json(item) if type(item) is bytes else item for item in items]
-    return rows_of_records(records, wanted if name is None else lambda field: covers(field, name)).columns
-
-
-@lru_cache(maxsize=1000)
-def _decoder_of(name: str) -> Callable[[bytes], Any]:
-    """It passes over all fields but those that a dotted name can be under."""
-    steps = name.split(".")
-    fields = {".".join(steps[: end + 1]): Any for end in range(len(steps))}
-    # msgspec matches a key as it is written, and a producer may escape any but the plainest.
-    is_plain = re.fullmatch(r"[\w. -]+", name, re.ASCII)
-    return msgspec.json.Decoder(TypedDict("Part", fields, total=False)).decode if is_plain else _decode  # type: ignore[operator]
 
 
 def decode_json(value: bytes) -> Decoded:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from driftwatch.data.records import Wanted
 from driftwatch.data.rows import Rows, Stamps, unknown_stamps
 from driftwatch.data.unread import Items, Unread, items_of
-from driftwatch.sources.decoding import columns_in
+from driftwatch.sources.layouts import Columniser
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,10 @@ class Batch:
     records: Items = field(default_factory=lambda: items_of([]))  # dicts, or messages that `are_plain_records`
     stamps: Stamps = field(default_factory=lambda: unknown_stamps(0))
     refusals: list[Refusal] = field(default_factory=list)
+    columniser: Columniser = field(default_factory=Columniser)
 
     def rows(self, wanted: Wanted) -> Rows:
-        return Rows(Unread(self.records, partial(columns_in, wanted)), self.stamps)
+        return Rows(Unread(self.records, partial(self.columniser.columns, wanted)), self.stamps)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from driftwatch.kafka.settings import KafkaSettings
 from driftwatch.monitor.clock import times_in
 from driftwatch.monitor.durations import duration_text
 from driftwatch.sources.decoding import are_plain_records, decoder
+from driftwatch.sources.layouts import Columniser
 from driftwatch.sources.merging import Merge
 from driftwatch.sources.partitions import Partitions
 from driftwatch.sources.registry import Registry
@@ -39,6 +40,7 @@ class TopicSource:
         self._merge.late = (place or {}).get("late", 0)
         self._heard_at: float = (place or {}).get("heard_at", time.time())
         self._probed_at = -np.inf
+        self._columniser = Columniser()
         self._refusals = 0  # among the items that wait in the merge
         self._trouble: Trouble | None = None
         self._latest_timestamp: float | None = None
@@ -151,7 +153,7 @@ class TopicSource:
         if len(stamps) and not np.isnan(stamps["time"][-1]):
             self._latest_timestamp = float(stamps["time"][-1])
         if not self._refusals:
-            return Batch(items, stamps)
+            return Batch(items, stamps, [], self._columniser)
         is_record = np.array([type(item) is not Refusal for item in items], bool)
         self._refusals -= len(items) - int(is_record.sum())
-        return Batch(items[is_record], stamps[is_record], items[~is_record].tolist())
+        return Batch(items[is_record], stamps[is_record], items[~is_record].tolist(), self._columniser)

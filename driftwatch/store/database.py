@@ -72,6 +72,8 @@ def connect(path: Path) -> sqlite3.Connection:
         if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise damaged(path, verdict.splitlines()[-1])
         database.execute("PRAGMA secure_delete = ON")
+        database.execute("PRAGMA cache_size = -256")  # KiB; the system caches the file too
+        database.execute("PRAGMA shrink_memory")
     except BaseException as error:
         database.close()
         if isinstance(error, sqlite3.DatabaseError) and not is_disk_trouble(error):

@@ -4,9 +4,13 @@ import subprocess
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from driftwatch.data.columns import Numbers
 from driftwatch.data.records import everything, rows_of_records
-from driftwatch.sources.decoding import are_plain_records, columns_in, decode_json
+from driftwatch.sources.decoding import are_plain_records, decode_json
+from driftwatch.sources.layouts import Columniser
 from tests.services.harness import IS_SOAK, ROOT
 from tests.sources.fuzz import mutated, seeds
 
@@ -31,7 +35,9 @@ def test_a_message_that_is_left_for_later_gives_the_record_that_it_would_have_gi
             if (left := left + 1) % 10 == 0:
                 whole = rows_of_records([record]).columns
                 for name in ("age", "more.x", "label"):
-                    assert repr(columns_in(everything, [message], name).get(name)) == repr(whole.get(name)), message
+                    assert repr(Columniser().columns(everything, [message], name).get(name)) == repr(whole.get(name)), (
+                        message
+                    )
     assert left > 5000
 
 
@@ -42,3 +48,20 @@ def test_a_message_that_is_left_for_later_gives_the_record_that_it_would_have_gi
 )
 def test_one_doubtful_message_is_not_left_for_later(value):
     assert are_plain_records([b'{"a": [1]}', b"{}"]) and not are_plain_records([b'{"a": 1}', value])
+
+
+CELLS = st.sampled_from([None, 1, 2.5, 2**60 + 1, True, "a", "", [1], {"x": 1}, {"x": "b"}])
+RECORDS = st.dictionaries(st.sampled_from(["a", "b", "a.x", 'say "é"']), CELLS)
+
+
+@given(st.lists(st.lists(RECORDS, min_size=1, max_size=3), min_size=2, max_size=4), RECORDS)
+def test_a_known_layout_gives_the_columns_of_plain_dicts(batches, common):
+    def cells(columns):
+        return {name: (type(own) is Numbers, own.as_text().lookup(str, "").tolist()) for name, own in columns.items()}
+
+    columniser = Columniser()
+    for batch in (each for some in batches for each in (some, some, some[:1])):
+        records = [common | record for record in batch] * 100
+        messages = [json.dumps(record, sort_keys=True).encode() for record in records]
+        expected = rows_of_records(list(map(json.loads, messages))).columns
+        assert cells(columniser.columns(everything, messages, None)) == cells(expected)
