@@ -21,4 +21,9 @@ def placed(place: str, error: InputError | str) -> str:
     text = str(error)
     if text.startswith((place, "kafka", "state_dir")):
         return text
-    return f"{place}.{text}" if re.match(r"[a-z_.]+: ", text) else f"{place}: {text}"
+    return within(place, text) if re.match(r"[a-z_.]+: ", text) else f"{place}: {text}"
+
+
+def within(place: str, key: str) -> str:
+    """A place is an entry of a list, a key, or a file."""
+    return (": " if place.lower().endswith((".yaml", ".yml")) else ".").join(filter(None, [place, key]))

@@ -1,6 +1,6 @@
 import pytest
 
-from driftwatch.config import load_config
+from driftwatch.config.loading import load_config
 from driftwatch.errors import InputError
 
 KAFKA = "kafka: {bootstrap_servers: 127.0.0.1:9092}\n"
@@ -24,8 +24,8 @@ def test_values_stay_as_they_were_typed_and_come_from_the_environment_or_a_file(
     (tmp_path / "token").write_text("0123456789abcdef: #x\n")
     keys = 'label: no, ignore: [010, $$x], window: "${ROWS}", reference: {file: "${NONE:-a.csv}"}, page_when: 0.2%'
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
-        config = load("http:\n  token: ${file:token}\n" + monitor(keys), encoding)
-        (own,) = config.monitors
+        config, roster = load("http:\n  token: ${file:token}\n" + monitor(keys), encoding)
+        own = roster.named["a"].settings
         assert (own.label, own.ignore, own.window.rows, own.page_when) == ("no", ("010", "$x"), 300, 0.002)
         assert (own.reference.file, config.state_dir) == (tmp_path / "a.csv", tmp_path / "state")
         assert config.http.token.get_secret_value() == "0123456789abcdef: #x"
@@ -37,6 +37,14 @@ def test_values_stay_as_they_were_typed_and_come_from_the_environment_or_a_file(
         ("", "expected the keys `kafka` and `monitors`"),
         (KAFKA, "monitors: is required"),
         (monitor("lable: y"), 'monitors[0].lable: unknown key. Did you mean "label"?'),
+        (monitor("") + "defaults: {lable: y}", "defaults.lable: unknown key"),
+        (monitor("") + "defaults: {topic: u}", "defaults.topic: each monitor needs its own"),
+        (monitor("") + "monitors_dir: nowhere", "nowhere is no folder"),
+        (monitor("topics: t*"), "give `topic` or `topics`"),
+        (KAFKA + "monitors: [{topics: '^t.+$'}]", "not a regular expression"),
+        (KAFKA + "monitors: [{topics: t*, name: one}]", "must hold {topic}"),
+        (monitor("") + "cluster: {group: g, topic: t}", "cluster.topic: monitors[0] uses that topic"),
+        (monitor("sample: 0"), "monitors[0].sample: must be greater"),
         (monitor("topic: u"), "line 3: `topic` is given twice"),
         (monitor("window: {rows: 10}"), "monitors[0].window.rows: must be greater than or equal to 50"),
         (monitor("window: {rows: 100, hop: 1h}"), "window.hop: must be a number of rows"),
@@ -69,3 +77,31 @@ def test_a_wrong_config_gets_one_line_that_names_the_place_and_no_secret(load, t
     with pytest.raises(InputError) as error:
         load(text)
     assert message in str(error.value) and "SECRET" not in str(error.value) and "\n" not in str(error.value)
+
+
+def test_monitors_come_from_a_folder_and_from_patterns_with_shared_defaults(load, tmp_path):
+    files = {
+        "fraud.yaml": "topic: s-payments\nlabel: outcome\nalert_labels: {team: risk}",
+        "growth/all.YML": "- {name: churn, topic: c, window: 1d}\n"
+        "- {topics: [s-*], outcomes: {topic: '{topic}-y', key: k, wait: 1d}}",
+        "empty.yaml": "# nothing yet",
+        "..data/fraud.yaml": "topic: copy",
+        "notes.txt": "not: [yaml",
+    }
+    for name, text in files.items():
+        (tmp_path / "m" / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "m" / name).write_text(text)
+    defaults = "defaults: {label: y, window: 500, alert_labels: {env: prod, team: ml}}\n"
+    _, roster = load(KAFKA + defaults + "monitors_dir: m\nevents: {topic: s-events}\n")
+    monitors, problems = roster.among(
+        ["s-a", "s-A", "s-a-y", "s-A-y", "s-payments", "s-events", "other", "s-" + "x" * 200]
+    )
+    fraud, churn, found = (each.settings for each in monitors.values())
+    assert (fraud.name, fraud.label, fraud.alert_labels) == ("fraud", "outcome", {"env": "prod", "team": "risk"})
+    assert (churn.label, churn.window.rows, churn.window.span) == ("y", None, 86_400)
+    assert (found.name, found.outcomes.topic, found.window.rows) == ("s-A", "s-A-y", 500)
+    assert [line.partition(" is not watched")[0][:5] for line in problems] == ["s-xxx", "s-a"]
+
+    (tmp_path / "m/fraud.yaml").write_text("topic: t\nlable: y")
+    with pytest.raises(InputError, match=r"^m/fraud\.yaml: lable: unknown key"):
+        load(KAFKA + "monitors_dir: m\n")

@@ -22,7 +22,8 @@ class Fact:
 
 def _of_region(metric: str, selector: str = "", labels: str = "") -> str:
     ranks = own("incident_region_info", "WHICH")
-    return f"{ranks} * on (monitor, kind, rank) group_left ({labels}) {own(metric, selector)}"
+    one = f"topk by (monitor, kind, rank) (1, {own(metric, selector)})"
+    return f"{ranks} * on (monitor, kind, rank) group_left ({labels}) {one}"
 
 
 def _of_monitor(query: str, labels: str = "") -> str:
@@ -38,7 +39,8 @@ FACTS = {
     "after": Fact(_of_region("region_class_share", 'sample="current"'), "humanizePercentage"),
     "began": Fact(f"floor({own('incident_start_timestamp_seconds', 'WHICH')})", "humanizeTimestamp"),
     "age": Fact(_of_monitor(f"round(time() - {own('last_record_timestamp_seconds')})"), "humanizeDuration"),
-    "url": Fact(_of_monitor(own("monitor_info"), "url"), "label url"),
+    # In a handover, two replicas' addresses stand side by side for a moment.
+    "url": Fact(_of_monitor(f"topk by (monitor) (1, {own('monitor_info')})", "url"), "label url"),
 }
 
 
@@ -115,11 +117,19 @@ ALERTS = [
         "DriftwatchAbsent",
         "ticket",
         f"(max without ({PLACE}, topic, url) (last_over_time(driftwatch_monitor_info[1h]))"
-        " unless on (monitor) driftwatch_monitor_info)"
+        " unless on (monitor) (driftwatch_monitor_info or driftwatch_unowned))"
         " or absent(last_over_time(driftwatch_monitor_info[1h]))",
         "No metrics come from driftwatch {monitor}",
         "The monitor was taken out of the config, or Prometheus no longer finds the daemon.",
         "15m",
+    ),
+    Alert(
+        "DriftwatchUnowned",
+        "ticket",
+        f"{own('unowned')} unless on (monitor) driftwatch_monitor_info",
+        "No replica runs {monitor}",
+        "Its stream is not watched. Any replica's status page gives the cause.",
+        "5m",
     ),
     Alert(
         "DriftwatchLagging",

@@ -18,10 +18,11 @@ READER = 'monitor="$reader"'
 
 def fleet() -> Any:
     is_blind = own("state", f'state=~"{"|".join(BLIND)}"')
+    is_blind = f"({is_blind} or ({own('unowned')} unless on (monitor) driftwatch_monitor_info))"
     below = f"{own('affinity')} < {own('affinity_floor')}"
     return (
         _board("driftwatch: fleet", "driftwatch-fleet")
-        .with_panel(_count("Monitors", own("monitor_info"), "text"))
+        .with_panel(_count("Monitors", "max by (monitor) (driftwatch_monitor_info or driftwatch_unowned)", "text"))
         .with_panel(_count("Concept incidents", own("incident_info", 'kind="concept"'), "red"))
         .with_panel(_count("Other incidents", own("incident_info", 'kind!="concept"'), "orange"))
         .with_panel(_count("Blind", f"{is_blind} == 1", "orange"))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from driftwatch.config import validated
+from driftwatch.config.validation import validated
 from driftwatch.data.frames import rows_of
 from driftwatch.data.rows import Rows, concatenate, unsorted
 from driftwatch.data.schema import in_the_case_of, learn_schema, no_such_field

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from driftwatch.config import validated
+from driftwatch.config.validation import validated
 from driftwatch.data.cells import number_or_moment_in, text_of
 from driftwatch.data.frames import rows_of
 from driftwatch.data.records import Record, rows_of_records

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from driftwatch.config import MonitorSettings
+from driftwatch.config.models import MonitorSettings
 from driftwatch.data.cells import category_in
 from driftwatch.data.columns import Categories
 from driftwatch.data.filters import matches

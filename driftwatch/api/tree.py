@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from driftwatch.config import validated
+from driftwatch.config.validation import validated
 from driftwatch.data.arrays import Ints
 from driftwatch.data.bins import Bins
 from driftwatch.data.caching import cached_property

@@ -11,16 +11,24 @@ def check(
     connect: Annotated[bool, typer.Option("--connect", help="Also sample each topic, and show its columns.")] = False,
 ) -> None:
     """Validate a config, and show how its data will be read."""
-    from driftwatch.config import load_config
+    from driftwatch.config.loading import load_config
     from driftwatch.daemon.preview import preview
+    from driftwatch.kafka.admin import topics_on
 
-    settings = load_config(config)
+    settings, roster = load_config(config)
+    monitors, passed_over = roster.among(topics_on(settings.kafka) if connect and roster.patterned else ())
+    for entry in roster.patterned:
+        count = sum(each.entry is entry for each in monitors.values())
+        found = f"; there are {count}" if connect else ""
+        print(f"{entry.place}: a monitor for each topic like {', '.join(entry.patterns)}{found}")
+    for line in passed_over:
+        print(line)
     problems = []
-    for position, monitor in enumerate(settings.monitors):
+    for monitor, entry in monitors.values():
         try:
             print("\n".join(preview(monitor, settings.kafka if connect else None)))
         except InputError as error:
-            problems.append(placed(f"monitors[{position}]", error))
+            problems.append(placed(entry.place, error))
     if problems:
         raise InputError("\n".join(dict.fromkeys(problems)))
     print(f"{config} is valid" + ("" if connect else "; --connect also looks at the topics"))

@@ -23,7 +23,7 @@ def compare(
     """Compare two files. Exits 0 for no drift, 1 for drift, and 2 if they could not be compared."""
     from driftwatch.api.compare import compare_rows
     from driftwatch.cli.progress import working
-    from driftwatch.config import validated
+    from driftwatch.config.validation import validated
     from driftwatch.monitor.settings import EngineSettings, FileOptions
     from driftwatch.sources.files import read_file
 

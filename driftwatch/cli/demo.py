@@ -18,20 +18,29 @@ def demo(
         _produce(to_kafka, seed)
     print("driftwatch demo: the daemon watches loan applications and the decisions on them.", flush=True)
     print("(The first run compiles its kernels, which takes some seconds.)\n", flush=True)
-    from driftwatch.config import MonitorSettings
+    from driftwatch.config.models import MonitorSettings
     from driftwatch.daemon.courier import Courier
-    from driftwatch.daemon.process import Daemon
+    from driftwatch.daemon.crew import stop
+    from driftwatch.daemon.serving import Daemon
     from driftwatch.daemon.worker import Worker
+    from driftwatch.errors import InputError
     from driftwatch.outputs.settings import HttpSettings
     from driftwatch.sources import loans
+    from driftwatch.store.state_file import StateFile
 
     sizes = {"reference": loans.REFERENCE_ROWS, "window": {"rows": loans.WINDOW_ROWS, "hop": loans.HOP}}
     settings = MonitorSettings.model_validate({"name": "loans", "topic": loans.TOPIC, "label": loans.LABEL, **sizes})
     daemon = Daemon(HttpSettings(port=port if serve else 0))
     story = _Story(daemon.server.url if serve else None)
     source = loans.LoanSource(seed, endless=serve)
-    daemon.workers = {settings.name: Worker(settings, "demo", None, lambda *_: source, Courier(None, None, story.tell))}
-    daemon.run(lambda: story.is_over and not serve)
+    worker = Worker(settings, "demo", lambda: StateFile(None), lambda *_: source, Courier(None, None, story.tell))
+    daemon.serve(lambda: {settings.name: worker}, lambda: True)
+    worker.start()
+    daemon.wait(lambda: not worker.is_alive or (story.is_over and not serve))
+    stop([worker])
+    daemon.server.stop()
+    if problem := worker.snapshots[0].problem:
+        raise InputError(problem)
 
 
 def _produce(servers: str, seed: int) -> None:
@@ -40,13 +49,15 @@ def _produce(servers: str, seed: int) -> None:
     import time
     from itertools import islice
 
-    from driftwatch.config import validated
+    from driftwatch.config.validation import validated
+    from driftwatch.kafka.admin import create_topic
     from driftwatch.kafka.producer import Message, Producer
     from driftwatch.kafka.settings import KafkaSettings
     from driftwatch.sources import loans
 
-    producer, records = Producer(validated(KafkaSettings, {"bootstrap_servers": servers})), loans.applications(seed)
-    producer.create_topic(loans.TOPIC)
+    kafka = validated(KafkaSettings, {"bootstrap_servers": servers})
+    create_topic(kafka, loans.TOPIC)
+    producer, records = Producer(kafka), loans.applications(seed)
     while True:
         producer.send(loans.TOPIC, [Message(json.dumps(record).encode()) for record in islice(records, 100)])
         time.sleep(0.5)

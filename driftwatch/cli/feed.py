@@ -21,7 +21,9 @@ def feed(
     files: dict[str, Any],
 ) -> None:
     """Send a table's rows to Kafka as JSON, in order."""
-    from driftwatch.config import load_config, validated
+    from driftwatch.config.loading import load_config
+    from driftwatch.config.validation import validated
+    from driftwatch.kafka.admin import create_topic
     from driftwatch.kafka.producer import UNTIMED, Message, Producer
     from driftwatch.kafka.settings import KafkaSettings
     from driftwatch.monitor.settings import FileOptions
@@ -29,7 +31,9 @@ def feed(
     from driftwatch.sources.files import read_batches
     from driftwatch.sources.settings import TopicSettings
 
-    kafka = load_config(config).kafka if config else validated(KafkaSettings, {"bootstrap_servers": bootstrap_servers})
+    kafka = (
+        load_config(config)[0].kafka if config else validated(KafkaSettings, {"bootstrap_servers": bootstrap_servers})
+    )
     validated(TopicSettings, {"topic": topic})
     count = 0
     with TemporaryFile() as messages:
@@ -39,7 +43,7 @@ def feed(
             count += len(rows)
         messages.seek(0)
         with closing(Producer(kafka)) as producer:
-            producer.create_topic(topic)
+            create_topic(kafka, topic)
             while lines := list(islice(messages, 20_000)):
                 # All to one partition, since Kafka keeps no other order.
                 producer.send(topic, (Message(line[:-1], None, (UNTIMED,), 0) for line in lines))

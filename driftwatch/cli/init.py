@@ -18,7 +18,8 @@ def init(
     files: dict[str, Any],
 ) -> None:
     """Print a commented config that fits the data."""
-    from driftwatch.config import MonitorSettings, validated
+    from driftwatch.config.models import MonitorSettings
+    from driftwatch.config.validation import validated
     from driftwatch.daemon.preview import sample
     from driftwatch.data.schema import learn_schema
     from driftwatch.detect.reference import Reference

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from driftwatch.cli import incident, reference, trees
+from driftwatch.cli import cluster, incident, reference, trees
 from driftwatch.cli.check import check
 from driftwatch.cli.compare import compare
 from driftwatch.cli.compile import compile_kernels
@@ -26,6 +26,7 @@ app.command("test-alert")(rehearse_alert)
 app.command("compile")(compile_kernels)
 app.add_typer(reference.app, name="reference")
 app.add_typer(incident.app, name="incident")
+app.add_typer(cluster.app, name="cluster")
 
 
 def _print_version(asked: bool) -> None:

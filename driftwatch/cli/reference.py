@@ -51,7 +51,7 @@ def promote(
         raise InputError("give either --file, or --since with or without --until")
     remote, body = Remote(url, config), b""
     if file:
-        from driftwatch.config import validated
+        from driftwatch.config.validation import validated
         from driftwatch.monitor.settings import FileOptions
         from driftwatch.sources.files import read_file
         from driftwatch.store.codec import encode

@@ -10,7 +10,7 @@ from driftwatch.cli.options import Html, Label, column_options, reads_files, wri
 from driftwatch.errors import InputError
 
 if TYPE_CHECKING:
-    from driftwatch.config import MonitorSettings
+    from driftwatch.config.models import MonitorSettings
     from driftwatch.data.rows import Rows
 
 Size = Annotated[str | None, typer.Option(metavar="ROWS|DURATION")]
@@ -45,7 +45,7 @@ def replay(
     """Run history through the daemon's engine, and see what it would have said."""
     from driftwatch.api.replay import Replay
     from driftwatch.cli.progress import working
-    from driftwatch.config import validated
+    from driftwatch.config.validation import validated
     from driftwatch.monitor.settings import FileOptions
     from driftwatch.outputs.text import event_text, incident_text
     from driftwatch.sources.files import count_rows, read_batches, read_file
@@ -86,10 +86,12 @@ def _settings(
     late: dict[str, Any] | None,
 ) -> "MonitorSettings":
     """The options go over the config's."""
-    from driftwatch.config import MonitorSettings, monitor_entry, validated
+    from driftwatch.config.loading import load_config
+    from driftwatch.config.models import MonitorSettings
+    from driftwatch.config.validation import validated
     from driftwatch.monitor.settings import size_of
 
-    entry: dict[str, Any] = monitor_entry(config, name) if config else {"name": "replay", "topic": "replay"}
+    entry: dict[str, Any] = load_config(config)[1].keys_of(name) if config else {"name": "replay", "topic": "replay"}
     entry |= {key: value for key, value in given.items() if value}
     if window or hop:
         size = size_of(window or entry.get("window")) or {"rows": 5000}

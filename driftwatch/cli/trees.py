@@ -27,7 +27,7 @@ def grow(
 ) -> None:
     """Grow a tree on a table, and print it as JSON."""
     from driftwatch.api import tree
-    from driftwatch.config import validated
+    from driftwatch.config.validation import validated
     from driftwatch.monitor.settings import FileOptions
     from driftwatch.sources.files import read_file
 
@@ -62,7 +62,7 @@ def similarity(
 ) -> None:
     """Compare two saved trees, with or without their data."""
     from driftwatch.api import similarity as trees
-    from driftwatch.config import validated
+    from driftwatch.config.validation import validated
     from driftwatch.monitor.settings import FileOptions
     from driftwatch.sources.files import read_file
 

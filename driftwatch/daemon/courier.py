@@ -8,6 +8,7 @@ from contextlib import suppress
 from threading import Lock
 from typing import Any
 
+from driftwatch.kafka.admin import create_topic
 from driftwatch.kafka.failures import Trouble
 from driftwatch.kafka.producer import Message, Producer
 from driftwatch.kafka.settings import KafkaSettings
@@ -39,7 +40,7 @@ class Courier:
                 producer = self._producer = self._producer or Producer(self._kafka)
                 if self._retry_at.get(topic) != 0:
                     with suppress(Trouble):  # the right to write may come without the right to create
-                        producer.create_topic(topic)
+                        create_topic(self._kafka, topic)
                 producer.send(topic, messages)
         except Trouble as trouble:
             note(logging.ERROR, f"cannot write to {topic}: {trouble}", topic=topic)

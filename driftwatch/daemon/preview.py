@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from driftwatch.config import MonitorSettings
+from driftwatch.config.models import MonitorSettings
 from driftwatch.data.filters import matches
 from driftwatch.data.quoting import shown
 from driftwatch.data.records import Wanted

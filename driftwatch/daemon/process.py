@@ -1,168 +1,122 @@
-"""Several monitors and one server in a process, from start to a clean stop."""
+"""The daemon of a config file, from its start to a clean stop. SIGHUP reads the file again."""
 
-import gc
 import logging
 import signal
-import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from threading import Thread
 from typing import Any
 
-from driftwatch.config import Config, MonitorSettings, load_config
-from driftwatch.daemon.control import control
+from driftwatch.config.loading import load_config
+from driftwatch.config.models import Config
+from driftwatch.config.roster import Monitors, Roster
 from driftwatch.daemon.courier import Courier
-from driftwatch.daemon.server import Server
-from driftwatch.daemon.worker import Worker
-from driftwatch.errors import InputError, placed
+from driftwatch.daemon.crew import Placement
+from driftwatch.daemon.serving import Daemon
+from driftwatch.errors import InputError
+from driftwatch.kafka.admin import commit_offsets, topics_on
 from driftwatch.kafka.failures import Trouble
-from driftwatch.kafka.producer import commit_offsets
-from driftwatch.kafka.settings import KafkaSettings
 from driftwatch.outputs.logs import note, start_logging
-from driftwatch.outputs.settings import HttpSettings
-from driftwatch.outputs.snapshot import Snapshot
-from driftwatch.outputs.web import web_app
-from driftwatch.sources.history import CUT_OFF
-from driftwatch.sources.topic import TopicSource
 
-STOP_SECONDS = 20
-COMMIT_SECONDS = 10
+COMMIT_SECONDS, DISCOVERY_SECONDS = 10, 10
+NEED_RESTART = ("kafka", "http", "events", "cluster", "state_dir")
+
+#: Also takes the address of the process.
+PlacementFor = Callable[[Config, Courier, str], Placement]
 
 
-class Daemon:
-    def __init__(self, http: HttpSettings, kafka: KafkaSettings | None = None) -> None:
-        self.workers: dict[str, Worker] = {}
-        self.kafka, self._http = kafka, http
-        self.signals: set[int] = set()
-        self._is_ready = False
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, lambda received, _: self.signals.add(received))
-        self.server = Server(http)
-
-    def snapshots(self) -> list[Snapshot]:
-        return [snapshot for worker in self.workers.values() for snapshot in worker.snapshots]
-
-    def run(self, tick: Callable[[], bool]) -> None:
-        """Until a signal, or until `tick` says to stop. Raises once no monitor is left."""
-        # Only now, so that the first scrape after a restart has the open incidents.
-        url = self._http.public_url or self.server.url
-        self.server.start(web_app(self._http, url, self.snapshots, lambda: self._is_ready, self._control))
-        try:
-            self._check_any_left()
-            _tune_interpreter()
-            for worker in self.workers.values():
-                worker.start()
-            self._is_ready = True
-            while not self.signals & {signal.SIGTERM, signal.SIGINT} and not tick():
-                self._check_any_left()
-                time.sleep(0.1)
-        finally:
-            self._is_ready = False
-            stop(list(self.workers.values()))
-            self.server.stop()
-
-    def _check_any_left(self) -> None:
-        """A missing topic beside working ones is waited for. If none ever worked, the config is likely wrong."""
-        firsts = [(worker, worker.snapshots[0]) for worker in self.workers.values()]
-        if all(
-            first.state == "failed" or (first.state in CUT_OFF and not worker.has_worked) for worker, first in firsts
-        ):
-            raise InputError(
-                "\n".join(dict.fromkeys(placed(worker.place, str(first.problem)) for worker, first in firsts))
-            )
-
-    def _control(self, name: str, action: str, options: dict[str, str], body: bytes) -> Any:
-        return control(self.workers[name.partition("/")[0]], self.kafka, name, action, options, body)
-
-
-def _tune_interpreter() -> None:
-    # A scrape, and a thread that comes back from a kernel, wait this long for the GIL each time.
-    sys.setswitchinterval(0.0005)
-    # A batch is thousands of objects without cycles, and the libraries' own never go.
-    gc.freeze()
-    gc.set_threshold(50_000)
-
-
-def stop(workers: list[Worker]) -> None:
-    for worker in workers:
-        worker.stop()
-    deadline = time.monotonic() + STOP_SECONDS
-    for worker in workers:
-        worker.join(max(deadline - time.monotonic(), 0))
-
-
-class ConfiguredDaemon:
-    """The daemon of a config file, which SIGHUP reads again."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._config = path, load_config(path)
-        start_logging(self._config.log)
-        self._daemon = Daemon(self._config.http, self._config.kafka)
-        self._courier = Courier(self._config.kafka, self._config.events.topic)
-        self._daemon.workers = {each.name: self._worker(at, each) for at, each in enumerate(self._config.monitors)}
+class Process:
+    def __init__(self, path: Path, placement_for: PlacementFor) -> None:
+        self._path, (self._config, self._roster) = path, load_config(path)
+        config = self._config
+        start_logging(config.log)
+        self._daemon, self._courier = Daemon(config.http, config.kafka), Courier(config.kafka, config.events.topic)
+        self._topics = self._followed_topics = self._topics_for(self._roster)
+        self._placement = placement_for(config, self._courier, self._daemon.server.url)
+        self._monitors: Monitors = {}
+        self._problems: list[str] = []
         self._has_started = False
 
     def run(self) -> None:
-        Thread(target=self._commit_for_lag_tools, name="offsets", daemon=True).start()
-        try:
-            self._daemon.run(self._tick)
-        finally:
-            self._courier.close()
+        placement, daemon = self._placement, self._daemon
+        with closing(self._courier), ExitStack() as serving, closing(placement):
+            self._follow(retry=False)
+            # Only now, so that the first scrape after a restart has the open incidents.
+            daemon.serve(lambda: placement.workers, lambda: placement.is_ready, placement.elsewhere)
+            serving.callback(daemon.server.stop)
+            for job in (self._commit_for_lag_tools, self._discover):
+                Thread(target=job, name=job.__name__, daemon=True).start()
+            daemon.wait(self._tick)
         note(logging.INFO, "stopped")
 
     def _tick(self) -> bool:
-        workers = self._daemon.workers.values()
+        self._placement.tend()
+        workers = self._placement.workers.values()
         # Until one monitor works there is no log, so that a wrong config gets one message and nothing else.
-        if not self._has_started and any(worker.has_worked for worker in workers):
+        if not self._has_started and (not workers or any(worker.has_worked for worker in workers)):
             self._has_started = True
-            note(logging.INFO, "started", url=self._daemon.server.url, monitors=list(self._daemon.workers))
+            note(logging.INFO, "started", url=self._daemon.server.url, monitors=list(self._monitors))
         for worker in workers if self._has_started else ():
             worker.log_state()
         if signal.SIGHUP in self._daemon.signals:
             self._daemon.signals.discard(signal.SIGHUP)
             try:
-                self._reload(load_config(self._path))
+                self._reload(*load_config(self._path))
             except InputError as error:
                 note(logging.ERROR, f"the config was not reloaded: {error}")
+        if self._topics != self._followed_topics and any((changes := self._follow(retry=False)).values()):
+            note(logging.INFO, "the topics that fit a pattern have changed", **changes)
         return False
 
-    def _reload(self, config: Config) -> None:
+    def _reload(self, config: Config, roster: Roster) -> None:
         """Monitors whose settings are as before are not touched. Nothing changes unless all of it can."""
-        for name in ("kafka", "http", "events", "state_dir"):
+        for name in NEED_RESTART:
             if getattr(config, name) != getattr(self._config, name):
                 raise InputError(f"{name}: changes only with a restart")
-        old, wanted = self._daemon.workers, {each.name: each for each in config.monitors}
-        for position, monitor in enumerate(config.monitors):
-            if monitor.name in old:
-                old[monitor.name].check_change(monitor, f"monitors[{position}]")
-        kept = {name: worker for name, worker in old.items() if worker.settings == wanted.get(name) and worker.is_alive}
-        stop([worker for name, worker in old.items() if name not in kept])
-        self._config = config
+        topics, workers = self._topics_for(roster), self._placement.workers
+        for name, (settings, entry) in roster.among(topics)[0].items():
+            if name in workers:
+                workers[name].check_change(settings, entry.place)
+        self._config, self._roster, self._topics = config, roster, topics
         start_logging(config.log)
-        workers = {each.name: kept.get(each.name) or self._worker(at, each) for at, each in enumerate(config.monitors)}
-        for name in workers.keys() - kept.keys():
-            workers[name].start()
-        self._daemon.workers = workers
-        note(
-            logging.INFO,
-            "config reloaded",
-            restarted=sorted(workers.keys() - kept.keys()),
-            removed=sorted(old.keys() - workers.keys()),
-        )
+        note(logging.INFO, "config reloaded", **self._follow(retry=True))
 
-    def _worker(self, position: int, monitor: MonitorSettings) -> Worker:
-        state = self._config.state_dir / f"{monitor.name}.db"
-        return Worker(monitor, f"monitors[{position}]", state, partial(TopicSource, self._config.kafka), self._courier)
+    def _follow(self, retry: bool) -> dict[str, list[str]]:
+        """Says which monitors start again, and which are gone."""
+        self._followed_topics, old = self._topics, self._monitors
+        monitors, problems = self._roster.among(self._followed_topics)
+        if not monitors:
+            problems.append("no topic fits the patterns yet")
+        for problem in sorted(set(problems) - set(self._problems)):
+            note(logging.WARNING, problem)
+        failed = {name for name, worker in self._placement.workers.items() if retry and not worker.is_alive}
+        self._placement.follow(monitors, retry)
+        self._monitors, self._problems = monitors, problems
+        restarted = [
+            name
+            for name, each in monitors.items()
+            if name in failed or name not in old or old[name].settings != each.settings
+        ]
+        return {"restarted": sorted(restarted), "removed": sorted(old.keys() - monitors.keys())}
+
+    def _topics_for(self, roster: Roster) -> Collection[str]:
+        return set(topics_on(self._config.kafka)) if roster.patterned else set()
+
+    def _discover(self) -> None:
+        while True:
+            time.sleep(DISCOVERY_SECONDS)
+            with suppress(Trouble):  # each monitor says so itself
+                if (roster := self._roster).patterned:
+                    self._topics = self._topics_for(roster)
 
     def _commit_for_lag_tools(self) -> None:
         committed: dict[str, Any] = {}
         while prefix := self._config.kafka.group_prefix:
             time.sleep(COMMIT_SECONDS)
-            offsets = {prefix + name: worker.offsets for name, worker in self._daemon.workers.items()}
+            offsets = {prefix + name: worker.offsets for name, worker in self._placement.workers.items()}
             if changed := {group: own for group, own in offsets.items() if own and own != committed.get(group)}:
-                with suppress(Trouble):  # the state file has the offsets that count
+                with suppress(Trouble):  # the state has the offsets that count
                     commit_offsets(self._config.kafka, changed)
                     committed = offsets

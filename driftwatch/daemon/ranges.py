@@ -5,7 +5,7 @@ from contextlib import closing
 
 import numpy as np
 
-from driftwatch.config import MonitorSettings
+from driftwatch.config.models import MonitorSettings
 from driftwatch.data.rows import Rows, unknown_stamps
 from driftwatch.detect.comparison import time_text
 from driftwatch.errors import InputError

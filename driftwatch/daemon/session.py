@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from driftwatch.config import MonitorSettings
+from driftwatch.config.models import MonitorSettings
 from driftwatch.daemon.courier import Courier
 from driftwatch.daemon.intake import Intake, SourceOf
 from driftwatch.errors import InputError
@@ -115,12 +115,12 @@ class Session:
     def has_unsaved_events(self) -> bool:
         return bool(self._events)
 
-    def rest(self, is_idle: bool) -> None:
+    def rest(self) -> None:
         """Right after a save. Between windows that are far apart, the rows stay on disk."""
         evaluations, now = sum(engine.evaluations for engine in self.pipeline.engines.values()), time.monotonic()
         if evaluations != self._judged[0]:
             self._judged = evaluations, now
-        if now - self._judged[1] >= REST_SECONDS or (is_idle and self._has_long_hops):
+        if now - self._judged[1] >= REST_SECONDS or self._has_long_hops:
             self.file.shelve()
             for watch in filter(None, (engine.watch for engine in self.pipeline.engines.values())):
                 watch.rest()
@@ -177,7 +177,7 @@ class Session:
     @property
     def _has_long_hops(self) -> bool:
         stages = (engine.stage for engine in self.pipeline.engines.values())
-        return all(isinstance(stage, Window) and (stage.hop_seconds or 0) >= REST_SECONDS for stage in stages)
+        return all((stage.hop_seconds or 0) >= REST_SECONDS for stage in stages if isinstance(stage, Window))
 
     @property
     def _is_live(self) -> bool:

@@ -6,13 +6,12 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
-from pathlib import Path
 from queue import SimpleQueue
 from threading import Event as Flag
 from threading import Thread
 from typing import Any
 
-from driftwatch.config import MonitorSettings
+from driftwatch.config.models import MonitorSettings
 from driftwatch.daemon.courier import Courier, Outbox
 from driftwatch.daemon.intake import SourceOf
 from driftwatch.daemon.session import IDLE_SECONDS, Session
@@ -24,9 +23,7 @@ from driftwatch.store.compatibility import check_terms, terms_of
 from driftwatch.store.database import is_disk_trouble
 from driftwatch.store.state_file import StateFile
 
-#: Between events, the state is saved this often. A crash costs no more than reading that stretch again.
-SAVE_SECONDS = 5.0
-#: ... and this often while windows come one after the other.
+#: While windows come one after the other, they are saved together.
 BUSY_SAVE_SECONDS = 2.0
 RETRY_SECONDS = 3.0
 
@@ -39,7 +36,12 @@ class _Undo(Exception):
 
 class Worker:
     def __init__(
-        self, settings: MonitorSettings, place: str, state: Path | None, source_of: SourceOf, courier: Courier
+        self,
+        settings: MonitorSettings,
+        place: str,
+        open_state: Callable[[], StateFile],
+        source_of: SourceOf,
+        courier: Courier,
     ) -> None:
         """Loads the state, so that the first scrape has the open incidents. `place` is its place in the config."""
         self.settings, self.place, self._source_of, self._courier = settings, place, source_of, courier
@@ -50,12 +52,13 @@ class Worker:
         self._commands: SimpleQueue[tuple[Command, Future[Any]]] = SimpleQueue()
         self._stop, self._thread = Flag(), Thread(target=self._run, name=settings.name, daemon=True)
         self._answers: list[tuple[Future[Any], Callable[[], None]]] = []
-        self._path, self._wake, self._saved_at = state, Flag(), -math.inf
+        self._wake, self._saved_at = Flag(), -math.inf
         self._file: StateFile | None = None
         self._session: Session | None = None
         try:
-            self._file = StateFile(state)
-            self._open()
+            with turn():
+                self._file = open_state()
+                self._open()
         except Exception as error:
             self._fail(error)
 
@@ -87,8 +90,8 @@ class Worker:
     def check_change(self, settings: MonitorSettings, place: str) -> None:
         """Refuses new settings that the state would not survive."""
         try:
-            if self.is_alive:
-                check_terms(terms_of(self.settings), settings, self._path)
+            if self.is_alive and self._file:
+                check_terms(terms_of(self.settings), settings, self._file.path)
         except InputError as error:
             raise InputError(placed(place, error)) from None
 
@@ -121,6 +124,9 @@ class Worker:
             except Exception as error:
                 self._fail(error)
                 self._stop.wait(RETRY_SECONDS if is_disk_trouble(error) else 0)
+        self._session = None
+        while not self._commands.empty():
+            self._commands.get()[1].set_exception(InputError("nothing was changed: the monitor has stopped"))
         if self._file:
             self._file.close()
 
@@ -135,7 +141,7 @@ class Worker:
             if pause and not self._stop.is_set():
                 self._wake.wait(pause)
         with turn():
-            session.must_save = True
+            self._saved_at = -math.inf
             self._finish_step(session, outbox, is_idle=False)
         session.close()
 
@@ -144,7 +150,7 @@ class Worker:
         while not self._commands.empty():
             command, answer = self._commands.get()
             answers.append((answer, _attempt(session, command, answer)))
-        patience = SAVE_SECONDS if not session.has_unsaved_events else 0 if is_idle else BUSY_SAVE_SECONDS
+        patience = session.file.save_seconds if not session.has_unsaved_events else 0 if is_idle else BUSY_SAVE_SECONDS
         is_due = session.must_save or time.monotonic() - self._saved_at >= patience
         # A monitor that has never reached its topic saves nothing, so that its config can still be put right.
         if answers or (is_due and self.has_worked):
@@ -154,7 +160,7 @@ class Worker:
             while answers:
                 answers.pop()[1]()
             outbox.send()
-            session.rest(is_idle)
+            session.rest()
         self.snapshots = session.snapshots(outbox.waiting)
 
     def _close_session(self) -> None:
@@ -171,7 +177,7 @@ class Worker:
         if isinstance(error, InputError):
             problem = placed(self.place, error)
         elif is_disk_trouble(error) and self._file:
-            state, problem = "disk_full", f"state_dir: cannot write {self._file.path}: {error}"
+            state, problem = "disk_full", f"state_dir: cannot write {self._file.path or 'its cache'}: {error}"
         else:
             log.error("monitor crashed", exc_info=error, extra={"fields": {"monitor": self.settings.name}})
             problem = f"{self.place}: an internal error ({type(error).__name__}); the log has its traceback"

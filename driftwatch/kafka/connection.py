@@ -21,7 +21,7 @@ def connected(kind: Any, settings: KafkaSettings, **options: Any) -> Any:
 
     with explained(settings):
         try:
-            return kind(**_options(settings), **options, kafka_client=network)
+            return kind(**_options(settings) | options, kafka_client=network)
         except Exception:
             for each in networks:
                 each.close()  # or each failed try would leave a thread and its sockets behind

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from kafka import KafkaConsumer, TopicPartition
@@ -101,21 +102,31 @@ class Consumer:
         return position
 
     def poll(self, seconds: float, most: int = MOST_POLLED) -> dict[int, Messages]:
-        with explained(self._settings, waits=seconds > 0):
-            try:
-                polled = self._client.poll(int(seconds * 1000), most)
-            except (KafkaError, ConnectionError):
-                raise
-            except Exception:  # each codec has errors of its own
-                raise UnreadableBatch from None
         return {
             lane.partition: Messages(
                 np.array([record.offset for record in records]),
                 np.array([-1 if UNTIMED in record.headers else record.timestamp for record in records]),
                 items_of([record.value for record in records]),
             )
-            for lane, records in polled.items()
+            for lane, records in self._polled(seconds, most).items()
         }
+
+    def poll_keyed(self, seconds: float) -> list[tuple[int, bytes | None, bytes | None]]:
+        """Each message's offset, key and value."""
+        return [
+            (each.offset, each.key, each.value)
+            for records in self._polled(seconds, MOST_POLLED).values()
+            for each in records
+        ]
+
+    def _polled(self, seconds: float, most: int) -> Any:
+        with explained(self._settings, waits=seconds > 0):
+            try:
+                return self._client.poll(int(seconds * 1000), most)
+            except (KafkaError, ConnectionError):
+                raise
+            except Exception:  # each codec has errors of its own
+                raise UnreadableBatch from None
 
     def close(self) -> None:
         with waiting():

@@ -73,6 +73,8 @@ def _trouble(settings: KafkaSettings, servers: str, error: Exception) -> Trouble
         return Trouble(
             "access_denied", f"kafka.tls: the certificate of {servers} is not trusted: {error.verify_message}"
         )
+    if isinstance(error, errors.ProducerFencedError | errors.InvalidProducerEpochError):
+        return Trouble("unowned", "cluster: another writer has taken the monitor's state over")
     if not isinstance(error, errors.KafkaTimeoutError | OSError) and not getattr(error, "retriable", True):
         return Trouble("broker_unreachable", f"kafka: {servers} said {type(error).__name__}")
     hint = "with TLS, and does it need a client certificate" if settings.tls else "without TLS"

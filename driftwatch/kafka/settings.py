@@ -1,5 +1,6 @@
 """How to reach the brokers and the schema registry, safely."""
 
+import hashlib
 import re
 import ssl
 from importlib.util import find_spec
@@ -10,6 +11,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr, field_validator, model_validator
 
 from driftwatch.data.settings import Settings, UserPath
+from driftwatch.monitor.settings import TopicName
 
 _SERVER = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?")
 
@@ -148,3 +150,19 @@ class KafkaSettings(Settings):
                 f"{sasl.mechanism} would send its secret in the clear; set `tls: true`, or `sasl.allow_plaintext`"
             )
         return self
+
+
+class ClusterSettings(Settings):
+    group: str = Field(pattern=r"^[A-Za-z0-9_.-]{1,200}$")
+    topic: TopicName | None = None
+    partitions: int = Field(64, ge=1, le=10_000)
+    #: At which the other replicas reach this one.
+    advertise: Url | None = None
+
+    @property
+    def state_topic(self) -> str:
+        return self.topic or f"{self.group}-state"
+
+    def partition_of(self, monitor: str) -> int:
+        """Stored states depend on this."""
+        return int.from_bytes(hashlib.sha256(monitor.encode()).digest()[:8]) % self.partitions

@@ -39,7 +39,7 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
     "region_model_error": ("The served model's error in the region.", ("kind", "rank", "sample")),
     "records_total": ("Records accepted.", ()),
     "rejected_records_total": ("Messages that could not be read.", ("reason",)),
-    "skipped_records_total": ("Sound messages that are not for this monitor.", ("reason",)),
+    "skipped_records_total": ("Messages that are not for this monitor, or not in its sample.", ("reason",)),
     "late_records_total": ("Records that came after their partition had been passed over.", ()),
     "lost_offsets_total": ("Offsets lost to retention or to a damaged batch.", ()),
     "evaluations_total": ("Windows judged.", ()),
@@ -58,4 +58,8 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
     "hop_seconds": ("The time between two windows; for windows by rows, that between the last two.", ()),
     "state": ("1 for the monitor's state.", ("state",)),
     "monitor_info": ("1, with the monitor's topic and the address of its page.", ("topic", "url")),
+    "unowned": ("1 for a monitor of the cluster that, as far as this replica knows, runs nowhere.", ()),
+    # These are of the replica, and have no `monitor`.
+    "cluster_replicas": ("The members of the cluster's group.", ()),
+    "cluster_owned_monitors": ("The monitors that run on this replica.", ()),
 }

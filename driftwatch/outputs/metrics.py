@@ -7,6 +7,7 @@ from functools import lru_cache
 from driftwatch.detect.comparison import KINDS, Comparison, Kind, Region, Sides
 from driftwatch.detect.search import MOST_REGIONS
 from driftwatch.monitor.status import Status
+from driftwatch.outputs.directory import Elsewhere
 from driftwatch.outputs.families import FAMILIES
 from driftwatch.outputs.snapshot import BLIND, HALF_BLIND, SEEING, Reading, Snapshot
 
@@ -17,16 +18,24 @@ _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 Sample = tuple[str, tuple[str, ...], float | None]
 
 
-def exposition(snapshots: Iterable[Snapshot], url: str) -> str:
+def exposition(snapshots: Iterable[Snapshot], elsewhere: Elsewhere | None, url: str) -> str:
     """In Prometheus' text format. Its client library would take a tenth of a second for some hundred monitors."""
     lines: dict[str, list[str]] = {name: [] for name in FAMILIES}
-    for snapshot in snapshots:
-        own = _labels(
-            ("monitor", *snapshot.alerts.alert_labels), (snapshot.name, *snapshot.alerts.alert_labels.values())
-        )
-        for name, values, value in _samples(snapshot, url):
+
+    def add(snapshot: Snapshot, samples: Iterable[Sample]) -> None:
+        routing = snapshot.alerts.alert_labels
+        own = _labels(("monitor", *routing), (snapshot.name, *routing.values()))
+        for name, values, value in samples:
             if value is not None:
                 lines[name].append(f"driftwatch_{name}{{{own}{_own_labels(name, values)}}} {float(value)}\n")
+
+    for snapshot in snapshots:
+        add(snapshot, _samples(snapshot, url))
+    if elsewhere:
+        for snapshot in elsewhere.unowned():
+            add(snapshot, [("unowned", (), 1)])
+        for name, value in elsewhere.gauges().items():
+            lines[name].append(f"driftwatch_{name} {float(value)}\n")
     return "".join(_head(name) + "".join(own) for name, own in lines.items() if own)
 
 

@@ -24,7 +24,9 @@ BLIND = (
     "rejecting",
     "disk_full",
     "failed",
+    "unowned",
 )
+SPARK_POINTS = 60
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,21 @@ class Snapshot:
             "last_record": time_text(status.time),
             "reading": self.reading and vars(self.reading),
             "incidents": [self._incident(incident) for incident in status.incidents],
+        }
+
+    def overview(self) -> dict[str, Any]:
+        """What the page of all monitors shows of one."""
+        status, lines = self.status or Status(), ("affinity", "expected_affinity", "affinity_floor")
+        return {
+            **self.summary(),
+            "has_reference": status.reference is not None,
+            "reference_progress": status.reference_progress,
+            "not_judged": status.latest
+            and [kind for kind, verdict in status.latest.drift.items() if not verdict.judged],
+            "history": [
+                {"row": point["row"], **{line: {"joint": point[line]["joint"]} for line in lines}}
+                for point in self.journal.points[-SPARK_POINTS:]
+            ],
         }
 
     def details(self) -> dict[str, Any]:

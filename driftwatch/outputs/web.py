@@ -4,7 +4,8 @@ import base64
 import binascii
 import hmac
 from collections.abc import Awaitable, Callable
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -16,36 +17,31 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from driftwatch.errors import InputError, did_you_mean
+from driftwatch.errors import InputError
 from driftwatch.kafka.settings import is_loopback
+from driftwatch.outputs.directory import Directory, Refused
 from driftwatch.outputs.metrics import exposition
 from driftwatch.outputs.pages import CONTENT_POLICY, fleet_page, monitor_page
 from driftwatch.outputs.settings import HttpSettings
-from driftwatch.outputs.snapshot import Snapshot, Snapshots
 
 LARGEST_UPLOAD = 2**30
-ACTIONS = ("promote", "restore", "ack", "test-alert")
+ACTIONS = {"monitors": "GET", "references": "GET", **dict.fromkeys(("promote", "restore", "ack", "test-alert"), "POST")}
 
 Endpoint = Callable[[Request], Awaitable[Response]]
-#: The monitor's name, the action, its options and the request's body.
-Control = Callable[[str, str, dict[str, str], bytes], Any]
+#: On a request from another replica, which is answered for this one alone and so cannot go round in a circle.
+FORWARDED = "x-driftwatch-forwarded"
 
 
-def web_app(
-    settings: HttpSettings, url: str, snapshots: Snapshots, is_ready: Callable[[], bool], control: Control
-) -> Starlette:
+def web_app(settings: HttpSettings, url: str, directory: Directory, is_ready: Callable[[], bool]) -> Starlette:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
 
-    def named(request: Request) -> Snapshot:
-        name, known = request.path_params["name"], {snapshot.name: snapshot for snapshot in snapshots()}
-        if name not in known:
-            raise HTTPException(404, f"no such monitor.{did_you_mean(name, known)}")
-        return known[name]
+    def directory_for(request: Request) -> Directory:
+        return replace(directory, elsewhere=None) if FORWARDED in request.headers else directory
 
     async def metrics(request: Request) -> Response:
-        text = exposition(snapshots(), url).encode(errors="replace") + generate_latest(registry)
-        return Response(text, headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
+        text = exposition(directory.snapshots(), directory.elsewhere, url).encode(errors="replace")
+        return Response(text + generate_latest(registry), headers={"content-type": CONTENT_TYPE_PLAIN_0_0_4})
 
     async def health(request: Request) -> Response:
         return PlainTextResponse("ok\n")
@@ -53,35 +49,30 @@ def web_app(
     async def readiness(request: Request) -> Response:
         return PlainTextResponse("ok\n") if is_ready() else PlainTextResponse("starting or stopping\n", 503)
 
-    async def home(request: Request) -> Response:
-        return _page(fleet_page([snapshot.details() for snapshot in snapshots()]))
-
-    async def page(request: Request) -> Response:
-        return _page(monitor_page(named(request).details()))
-
-    async def monitors(request: Request) -> Response:
-        return JSONResponse([snapshot.summary() for snapshot in snapshots()])
-
-    async def monitor(request: Request) -> Response:
-        return JSONResponse(named(request).details())
-
-    def command(action: str) -> Endpoint:
-        async def run(request: Request) -> Response:
-            name, body = named(request).name, bytearray()
+    def guarded(answer: Callable[[Request, Directory, bytes], Response]) -> Endpoint:
+        async def endpoint(request: Request) -> Response:
+            _check_access(settings, request)
+            body = bytearray()
             async for part in request.stream():
                 body += part
-                if len(body) > LARGEST_UPLOAD:
+                if len(body) > LARGEST_UPLOAD * (request.method == "POST"):
                     raise HTTPException(413, "the table is larger than 1 GiB; promote a sample of it")
-            return JSONResponse(await run_in_threadpool(control, name, action, dict(request.query_params), bytes(body)))
+            # On a thread, so that a scrape waits for no page and no other replica.
+            return await run_in_threadpool(answer, request, directory_for(request), bytes(body))
 
-        return run
+        return endpoint
 
-    def guarded(endpoint: Endpoint) -> Endpoint:
-        async def guard(request: Request) -> Response:
-            _check_access(settings, request)
-            return await endpoint(request)
+    def home(request: Request, monitors: Directory, _: bytes) -> Response:
+        return _page(fleet_page(monitors.listing("overview")))
 
-        return guard
+    def page(request: Request, monitors: Directory, _: bytes) -> Response:
+        return _page(monitor_page(monitors.ask(request.path_params["name"], "monitors", {})))
+
+    def listing(request: Request, monitors: Directory, _: bytes) -> Response:
+        return JSONResponse(monitors.listing("overview" if "overview" in request.query_params else "summary"))
+
+    def command(action: str, request: Request, monitors: Directory, body: bytes) -> Response:
+        return JSONResponse(monitors.ask(request.path_params["name"], action, dict(request.query_params), body))
 
     return Starlette(
         routes=[
@@ -90,12 +81,13 @@ def web_app(
             Route("/readyz", readiness),
             Route("/", guarded(home)),
             Route("/monitors/{name:path}", guarded(page)),
-            Route("/api/monitors", guarded(monitors)),
-            Route("/api/monitors/{name:path}", guarded(monitor)),
-            Route("/api/references/{name:path}", guarded(command("references"))),
-            *(Route(f"/api/{action}/{{name:path}}", guarded(command(action)), methods=["POST"]) for action in ACTIONS),
+            Route("/api/monitors", guarded(listing)),
+            *(
+                Route(f"/api/{action}/{{name:path}}", guarded(partial(command, action)), methods=[method])
+                for action, method in ACTIONS.items()
+            ),
         ],
-        exception_handlers={HTTPException: _refused, InputError: _refused, TimeoutError: _refused},
+        exception_handlers=dict.fromkeys((HTTPException, Refused, InputError, TimeoutError), _refused),
     )
 
 
@@ -108,7 +100,7 @@ def _refused(request: Request, error: Exception) -> Response:
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, TimeoutError):
         return JSONResponse({"error": "the monitor has not answered yet; it may still do what was asked"}, 504)
-    return JSONResponse({"error": str(error)}, 400)
+    return JSONResponse({"error": str(error)}, error.status if isinstance(error, Refused) else 400)
 
 
 def _check_access(settings: HttpSettings, request: Request) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from driftwatch.data.settings import covers
 from driftwatch.errors import InputError
 from driftwatch.monitor.settings import EngineSettings
+from driftwatch.store.database import name_of, way_to_forget
 
 #: The stored rows would mean something else under another value of these.
 BINDING = ("topic", "envelope", "label", "time", "entity", "types", "where", "group_by")
@@ -35,8 +36,8 @@ def check_terms(saved: dict[str, Any], settings: EngineSettings, path: Path | No
     now = terms_of(settings)
     if changed := [name for name, value in now["binding"].items() if saved["binding"].get(name, "None") != value]:
         raise InputError(
-            f"{changed[0]}: differs from what {path} was gathered under. To go on would drop its references, window, "
-            f"waiting records and open incidents. Change it back, or move that file away to start afresh."
+            f"{changed[0]}: differs from what {name_of(path)} was gathered under. To go on would drop its references, "
+            f"window, waiting records and open incidents. Change it back, or {way_to_forget(path)}."
         )
     return bool(now["window"] != saved["window"])
 

@@ -6,11 +6,13 @@ import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from driftwatch.errors import InputError
 
 APPLICATION_ID = int.from_bytes(b"drft")
 FORMAT = 1
+CACHE_KIB = 256  # the system caches the file too
 
 TABLES = """
 CREATE TABLE state (only INTEGER PRIMARY KEY CHECK (only = 1), value BLOB NOT NULL);
@@ -32,6 +34,21 @@ def scratch_database() -> sqlite3.Connection:
     """For those who keep no state: SQLite spills it to a file that is gone when the connection is."""
     database = sqlite3.connect("", check_same_thread=False)
     database.executescript(TABLES)
+    return database
+
+
+def cache_database(folder: Path) -> sqlite3.Connection:
+    """An empty one in that folder, whose file has no name: it is gone with the connection, even after a crash."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with NamedTemporaryFile(dir=folder, prefix=".cache-") as file:
+            database = sqlite3.connect(file.name, check_same_thread=False)
+            database.executescript(
+                "PRAGMA journal_mode = MEMORY; PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE;"
+                f"PRAGMA cache_size = -{CACHE_KIB}; {TABLES}"
+            )
+    except (OSError, sqlite3.Error) as error:
+        raise InputError(f"state_dir: cannot write in {folder}: {getattr(error, 'strerror', error)}") from None
     return database
 
 
@@ -64,15 +81,11 @@ def connect(path: Path) -> sqlite3.Connection:
         )
         if application != APPLICATION_ID:
             raise damaged(path, "it is no driftwatch state file")
-        if version > FORMAT:
-            raise InputError(
-                f"state_dir: {path} has format {version}, and this driftwatch reads up to {FORMAT}. "
-                "Run the newer driftwatch, or put back a backup from before the upgrade."
-            )
+        check_format(path, version)
         if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise damaged(path, verdict.splitlines()[-1])
         database.execute("PRAGMA secure_delete = ON")
-        database.execute("PRAGMA cache_size = -256")  # KiB; the system caches the file too
+        database.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
         database.execute("PRAGMA shrink_memory")
     except BaseException as error:
         database.close()
@@ -82,10 +95,29 @@ def connect(path: Path) -> sqlite3.Connection:
     return database
 
 
+def check_format(path: Path | None, version: int) -> None:
+    if version > FORMAT:
+        raise InputError(
+            f"{_subject(path)} has format {version}, and this driftwatch reads up to {FORMAT}. "
+            "Run the newer driftwatch, or put back a backup from before the upgrade."
+        )
+
+
 def damaged(path: Path | None, how: str) -> InputError:
-    return InputError(
-        f"state_dir: {path} is damaged ({how}). Put a backup in its place, or move it away to learn a new reference."
-    )
+    return InputError(f"{_subject(path)} is damaged ({how}). Put a backup in its place, or {way_to_forget(path)}.")
+
+
+def _subject(path: Path | None) -> str:
+    return f"state_dir: {path}" if path else name_of(path)
+
+
+def name_of(path: Path | None) -> str:
+    """A state without a path is in a cluster's topic."""
+    return str(path or "its state in the cluster")
+
+
+def way_to_forget(path: Path | None) -> str:
+    return "move that file away to start afresh" if path else "start afresh with `driftwatch cluster forget`"
 
 
 def is_disk_trouble(error: BaseException) -> bool:

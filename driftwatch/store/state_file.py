@@ -2,7 +2,9 @@
 
 import json
 import os
+import sqlite3
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -19,22 +21,25 @@ MOST_UNSENT = 100_000
 
 
 class StateFile:
-    def __init__(self, path: Path | None) -> None:
-        """Without a path, nothing outlasts the process."""
+    #: Between events, the state is saved this often. A crash costs no more than reading that stretch again.
+    save_seconds = 5.0
+
+    def __init__(self, path: Path | None, database: sqlite3.Connection | None = None) -> None:
+        """Without a path it is in that `database`, or else nothing outlasts the process."""
         self.path = path
         self._lock = lock(path) if path else None
         try:
-            self._database = connect(path) if path else scratch_database()
+            self.database = connect(path) if path else database or scratch_database()
         except BaseException:
             self._unlock()
             raise
-        self.room = SqliteWaitingRoom(self._database)
+        self.room = SqliteWaitingRoom(self.database)
         # Rows never change, so those that are stored already need not be written again.
         self._stored: dict[int, tuple[Rows, int]] = {}
 
     def load(self) -> Plain | None:
         """The last saved state. Whatever was not saved is forgotten."""
-        self._database.rollback()
+        self.database.rollback()
         self._stored = {}
 
         @cache  # rows that stand in two places stay one object, or the first to go would take the chunk with it
@@ -43,7 +48,7 @@ class StateFile:
             self._stored[id(rows)] = rows, int(number)
             return rows
 
-        found = self._database.execute("SELECT value FROM state").fetchone()
+        found = self.database.execute("SELECT value FROM state").fetchone()
         try:
             return decode(found[0], rows_from) if found else None
         except Damaged as error:
@@ -57,11 +62,11 @@ class StateFile:
                 insert = "INSERT INTO chunks (rows) VALUES (?)"
                 stored[id(rows)] = self._stored.get(id(rows)) or (
                     rows,
-                    self._database.execute(insert, (encode(rows),)).lastrowid or 0,
+                    self.database.execute(insert, (encode(rows),)).lastrowid or 0,
                 )
             return b"%d" % stored[id(rows)][1]
 
-        with self._database as database:
+        with self._transaction() as database:
             database.execute("REPLACE INTO state VALUES (1, ?)", (encode(state, rows_as),))
             unused = [(number,) for key, (_, number) in self._stored.items() if key not in stored]
             database.executemany("DELETE FROM chunks WHERE id = ?", unused)
@@ -76,7 +81,7 @@ class StateFile:
             rows.shelve(partial(self._chunk, number))
 
     def _chunk(self, number: int) -> Rows:
-        found = self._database.execute("SELECT rows FROM chunks WHERE id = ?", (number,)).fetchone()
+        found = self.database.execute("SELECT rows FROM chunks WHERE id = ?", (number,)).fetchone()
         try:
             rows: Rows = decode(found[0] if found else b"")
         except Damaged as error:
@@ -85,42 +90,45 @@ class StateFile:
 
     def clear(self) -> None:
         for table in ("state", "chunks", "waiting", "outcomes"):
-            self._database.execute(f"DELETE FROM {table}")
+            self.database.execute(f"DELETE FROM {table}")
         self._stored = {}
 
     def unsent(self, after: int = 0) -> list[tuple[int, str]]:
         query = "SELECT position, event FROM unsent WHERE position > ? ORDER BY position LIMIT 1000"
-        return self._database.execute(query, (after,)).fetchall()
+        return self.database.execute(query, (after,)).fetchall()
 
     def mark_sent(self, position: int) -> None:
         """Only right after a save, since it commits."""
-        with self._database as database:
+        with self._transaction() as database:
             database.execute("DELETE FROM unsent WHERE position <= ?", (position,))
 
     def retire(self, monitor: str, lane: str, version: Version, now: float) -> None:
         row = (monitor, lane, version.number, now, json.dumps(version.to_dict()), encode(version_state(version)))
-        self._database.execute("REPLACE INTO past_references VALUES (?, ?, ?, ?, ?, ?)", row)
+        self.database.execute("REPLACE INTO past_references VALUES (?, ?, ?, ?, ?, ?)", row)
         forget = "DELETE FROM past_references WHERE monitor = ? AND lane = ? AND number <= ?"
-        self._database.execute(forget, (monitor, lane, version.number - MOST_PAST_REFERENCES))
+        self.database.execute(forget, (monitor, lane, version.number - MOST_PAST_REFERENCES))
 
     def past_references(self, monitor: str, lane: str) -> list[tuple[float, dict[str, Any]]]:
         """When each was retired, and its summary; the newest first."""
         query = "SELECT retired, summary FROM past_references WHERE monitor = ? AND lane = ? ORDER BY number DESC"
-        return [(retired, json.loads(summary)) for retired, summary in self._database.execute(query, (monitor, lane))]
+        return [(retired, json.loads(summary)) for retired, summary in self.database.execute(query, (monitor, lane))]
 
     def past_reference(self, monitor: str, lane: str, number: int) -> Version | None:
         query = "SELECT value FROM past_references WHERE monitor = ? AND lane = ? AND number = ?"
-        found = self._database.execute(query, (monitor, lane, number)).fetchone()
+        found = self.database.execute(query, (monitor, lane, number)).fetchone()
         return version_from(decode(found[0])) if found else None
 
     def forget_before(self, moment: float) -> None:
-        self._database.execute("DELETE FROM past_references WHERE retired < ?", (moment,))
+        self.database.execute("DELETE FROM past_references WHERE retired < ?", (moment,))
         newest = "(SELECT max(position) FROM unsent)"
-        self._database.execute(f"DELETE FROM unsent WHERE saved < ? OR position < {newest} - ?", (moment, MOST_UNSENT))
+        self.database.execute(f"DELETE FROM unsent WHERE saved < ? OR position < {newest} - ?", (moment, MOST_UNSENT))
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
         self._unlock()
+
+    def _transaction(self) -> AbstractContextManager[sqlite3.Connection]:
+        return self.database
 
     def _unlock(self) -> None:
         if self._lock is not None:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from driftwatch.cli.main import main
-from driftwatch.config import load_config
+from driftwatch.config.loading import load_config
 from driftwatch.sources import loans
 from tests.tables import PLANTED, drifting, of_type, payments, planted, quiet
 

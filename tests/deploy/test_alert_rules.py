@@ -33,7 +33,8 @@ CASES = {
     "DataQuality": (incident("quality"), incident("concept")),
     "AffinityLow": (LOW, LOW | {'affinity{distribution="joint"}': "0.95"}, LOW | {'muted{reason="expected"}': "1"}),
     "Down": ({"up": "0"}, {"up": "1"}),
-    "Absent": ({"monitor_info": "1x390 stale"}, {"monitor_info": "1"}),
+    "Absent": ({"monitor_info": "1x390 stale"}, {"monitor_info": "1"}, {"monitor_info": "1x390 stale", "unowned": "1"}),
+    "Unowned": ({"unowned": "1"}, {"unowned": "1", "monitor_info": "1"}, {"unowned": "_x418 1x12"}),
     "Lagging": (
         {"lag_seconds": "2000", "consumer_lag_records": "100+5x430"},
         {"lag_seconds": "2000", "consumer_lag_records": "9000-5x430"},

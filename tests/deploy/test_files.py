@@ -8,7 +8,8 @@ import yaml
 
 from deploy.source.__main__ import generated
 from deploy.source.alerts import ALERTS
-from driftwatch.config import Config, MonitorSettings, load_config
+from driftwatch.config.loading import load_config
+from driftwatch.config.models import Config, MonitorSettings
 from driftwatch.outputs.families import FAMILIES
 from driftwatch.outputs.snapshot import BLIND
 from tests.services.harness import ROOT, require
@@ -59,12 +60,15 @@ def test_every_alert_has_its_runbook(name):
 
 
 @pytest.mark.parametrize(
-    "path", [*sorted(ROOT.glob("configs/*.yaml")), ROOT / "deploy/kubernetes/config.yaml"], ids=lambda path: path.name
+    "path",
+    [*sorted(ROOT.glob("configs/*.yaml")), *sorted(ROOT.glob("deploy/kubernetes*/config.yaml"))],
+    ids=lambda path: path.name,
 )
 def test_each_example_config_loads_and_fits_the_editors_schema(path, monkeypatch):
     for name in ("DRIFTWATCH_TOKEN", "KAFKA_PASSWORD", "REGISTRY_PASSWORD"):
         monkeypatch.setenv(name, "x" * 20)
-    assert load_config(path).monitors
+    monkeypatch.setenv("POD_IP", "10.0.0.1")
+    assert load_config(path)[1].named or load_config(path)[1].patterned
     jsonschema.validate(yaml.safe_load(path.read_text()), json.loads((ROOT / "configs/schema.json").read_text()))
 
 

@@ -1,6 +1,7 @@
 import pytest
 from starlette.testclient import TestClient
 
+from driftwatch.outputs.directory import Directory
 from driftwatch.outputs.settings import AlertSettings, HttpSettings
 from driftwatch.outputs.snapshot import Snapshot
 from driftwatch.outputs.web import web_app
@@ -31,7 +32,10 @@ OPEN = {"host": "0.0.0.0"}
 )
 def test_changes_need_the_token_and_off_loopback_so_does_reading(settings, request_line, given, status):
     app = web_app(
-        HttpSettings(**settings), "", lambda: [Snapshot("m", "t", AlertSettings())], lambda: True, lambda *_: {}
+        HttpSettings(**settings),
+        "",
+        Directory(lambda: [Snapshot("m", "t", AlertSettings())], lambda *_: {}),
+        lambda: True,
     )
     options = (
         {"auth": given}

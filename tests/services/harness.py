@@ -248,20 +248,19 @@ class Daemon:
 
 class Prometheus:
     def __init__(self, folder, spawn, daemon, rules=None, alertmanager=None):
+        """`daemon` may be a list of them."""
+        targets = [f"127.0.0.1:{each.port}" for each in (daemon if isinstance(daemon, list) else [daemon])]
         folder.mkdir()
         self.url = f"http://127.0.0.1:{free_port()}"
         config = {
             "global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"},
-            "scrape_configs": [
-                {"job_name": "driftwatch", "static_configs": [{"targets": [f"127.0.0.1:{daemon.port}"]}]}
-            ],
+            "scrape_configs": [{"job_name": "driftwatch", "static_configs": [{"targets": targets}]}],
         }
         if rules:
             (folder / "rules.yaml").write_text(yaml.safe_dump(rules))
-            config |= {
-                "rule_files": ["rules.yaml"],
-                "alerting": {"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]},
-            }
+            config["rule_files"] = ["rules.yaml"]
+        if alertmanager:
+            config["alerting"] = {"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]}
         (folder / "config.yaml").write_text(yaml.safe_dump(config))
         flags = [
             f"--config.file={folder}/config.yaml",

@@ -6,7 +6,7 @@ import time
 import numpy as np
 from kafka import TopicPartition
 
-from tests.services.harness import IS_SOAK, eventually, messages_of
+from tests.services.harness import IS_SOAK, eventually, messages_of, on_each_client
 from tests.tables import drifting, of_type, payments, quiet
 
 KILLS = 50 if IS_SOAK else 6
@@ -47,6 +47,7 @@ def kill_at_random(daemon, records, random):
         assert daemon.stop(signal.SIGKILL) == -signal.SIGKILL
 
 
+@on_each_client
 def test_kills_at_random_moments_end_like_an_unbroken_run(broker, daemon_for, random):
     messages = messages_of(drifting(random, 1500 * KILLS + 20_000, 1500 * KILLS + 20_000))
     records = len(messages)
@@ -119,6 +120,7 @@ def test_a_full_disk_is_shown_and_waited_out(broker, daemon_for, random):
     assert ending(daemon, 12_000) == ending(daemon_for(monitor).start(), 12_000)
 
 
+@on_each_client
 def test_lost_offsets_a_recreated_topic_and_silence_are_shown_and_got_over(broker, daemon_for, random):
     messages = messages_of(quiet(1000, random))
     topic = broker.topic(messages[:600])
@@ -137,6 +139,7 @@ def test_lost_offsets_a_recreated_topic_and_silence_are_shown_and_got_over(broke
     daemon.start().having(records=2750, state="topic_recreated")
 
 
+@on_each_client
 def test_a_batch_that_cannot_be_unpacked_is_skipped_with_its_offsets_shown(broker, daemon_for, random):
     topic, messages = broker.topic(), messages_of(quiet(30, random))
     for part in (messages[:10], [b'{"age": "DAMAGE-HERE"}'] * 5, messages[10:]):

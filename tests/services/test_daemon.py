@@ -4,10 +4,11 @@ import signal
 import pytest
 from kafka import TopicPartition
 
-from tests.services.harness import Prometheus, driftwatch, eventually, messages_of, web
+from tests.services.harness import Prometheus, driftwatch, eventually, messages_of, on_each_client, web
 from tests.tables import PLANTED, drifting, of_type, quiet
 
 
+@on_each_client
 def test_a_fed_file_becomes_affinities_and_a_rule_in_prometheus(broker, daemon_for, spawn, tmp_path, random):
     table = drifting(random)
     for name, rows in (("drifting", table), ("shuffled", table.sample(frac=1, random_state=0).drop(columns="at"))):
@@ -64,6 +65,7 @@ def test_a_fed_file_becomes_affinities_and_a_rule_in_prometheus(broker, daemon_f
     assert essence(replayed) == essence(event for event in daemon.events() if event["monitor"] == "drifting")
 
 
+@on_each_client
 def test_partitions_are_merged_by_time_and_later_ones_are_read_too(broker, daemon_for, random):
     table = quiet(9000, random).assign(at=range(1_700_000_000, 1_700_009_000))
     topic, producer = broker.topic(partitions=2), broker.producer()
@@ -169,3 +171,31 @@ def test_a_long_backlog_costs_evaluations_not_rows(broker, daemon_for, random, o
     evaluations = daemon.having(records=60_000)["evaluations"]
     assert evaluations + daemon.metric("skipped_windows_total")[0].value == 599
     assert (evaluations < 550) == skips
+
+
+@on_each_client
+def test_a_sample_reads_runs_of_each_partition_and_counts_the_rest_also_across_a_restart(broker, daemon_for):
+    topic = broker.topic([b'{"age": 1, "label": "a"}'] * 2 * 18_000, 2)
+    daemon = daemon_for({"topic": topic, "sample": "25%", "reference": 50_000}).start()
+    assert daemon.having(records=2 * 6000, state="learning")["reading"]["skipped"] == {"not_sampled": 2 * 12_000}
+    daemon.stop()
+    for records, unread in ((8000, 14_000), (8000, 18_000), (8000, 22_000), (10_000, 24_000)):
+        broker.send(topic, [b'{"age": 1, "label": "a"}'] * 2 * 4000, 2)
+        if daemon.process.poll() is not None:
+            daemon.start()
+        eventually(lambda unread=unread: daemon.api()["reading"]["skipped"] == {"not_sampled": 2 * unread})
+        daemon.having(records=2 * records)
+
+
+def test_a_pattern_gives_each_topic_a_monitor_and_follows_the_broker(broker, daemon_for, random):
+    stem = broker.topic()
+    broker.topic([b'{"age": 1}'] * 3, name=f"{stem}-a")
+    daemon = daemon_for({"topics": f"{stem}-*", "name": "{topic}"}, defaults={"dead_letter_topic": "{topic}-dead"})
+    daemon.start("import driftwatch.daemon.process as process; process.DISCOVERY_SECONDS = 0.5")
+    daemon.having(f"{stem}-a", records=3)
+    broker.topic([b'{"age": 1}', b"junk"], name=f"{stem}-b")
+    daemon.having(f"{stem}-b", records=1)
+    assert len(broker.read(f"{stem}-b-dead")) == 1
+    with broker.admin() as admin:
+        admin.delete_topics([f"{stem}-a"])
+    eventually(lambda: [each.labels["monitor"] for each in daemon.metric("monitor_info")] == [f"{stem}-b"])

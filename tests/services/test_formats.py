@@ -8,7 +8,7 @@ from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from tests.services.harness import messages_of
+from tests.services.harness import messages_of, on_each_client
 from tests.tables import drifting, quiet
 
 JUNK = {
@@ -148,6 +148,7 @@ def test_every_format_gives_the_results_of_plain_json(broker, daemon_for, serve,
     assert results["debezium"]["reading"]["skipped"] == {"deletion": 1, "tombstone": 1}
 
 
+@on_each_client
 def test_a_stream_with_junk_gives_the_results_of_the_clean_one_and_the_counts(broker, daemon_for, random):
     clean, junk = messages_of(drifting(random)), [(reason, each) for reason, own in JUNK.items() for each in own] * 190
     junk += [("too_large", b'{"a": "' + b"x" * 2_000_000 + b'"}'), ("too_deep", b"[" * 100_000)]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from driftwatch.store.state_file import StateFile
-from tests.services.harness import PASSWORD, TOKEN, messages_of, web
+from tests.services.harness import PASSWORD, TOKEN, messages_of, on_each_client, web
 from tests.tables import quiet, turn
 
 ADDRESS = "marked.person@example.org"
@@ -28,6 +28,7 @@ def secured(broker, way, **changes):
 
 
 @pytest.mark.parametrize("way", ["mutual", "SCRAM-SHA-512", "PLAIN", "OAUTHBEARER"])
+@on_each_client
 def test_each_way_to_log_in_reads_the_topic(broker, daemon_for, serve, way):
     def tokens(request, body):
         is_known = (

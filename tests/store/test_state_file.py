@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks import streams
-from driftwatch.config import MonitorSettings
+from driftwatch.config.models import MonitorSettings
 from driftwatch.daemon.courier import Courier
 from driftwatch.daemon.session import Session
 from driftwatch.data.frames import rows_of

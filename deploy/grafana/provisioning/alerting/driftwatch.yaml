@@ -27,7 +27,7 @@ groups:
         to: 0
       model:
         refId: rule
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (rule) max without (instance, pod, container, endpoint, service, node) (driftwatch_region_info{}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (rule) topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_info{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: share
@@ -37,7 +37,7 @@ groups:
         to: 0
       model:
         refId: share
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () max without (instance, pod, container, endpoint, service, node) (driftwatch_region_share{}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_share{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: moved
@@ -47,7 +47,7 @@ groups:
         to: 0
       model:
         refId: moved
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (class) max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="current"}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (class) topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="current"})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: before
@@ -57,7 +57,7 @@ groups:
         to: 0
       model:
         refId: before
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="reference"}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="reference"})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: after
@@ -67,7 +67,7 @@ groups:
         to: 0
       model:
         refId: after
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="current"}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="current"})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: began
@@ -97,7 +97,7 @@ groups:
         to: 0
       model:
         refId: url
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{}) * on (monitor) group_left (url) (max without (instance, pod, container, endpoint, service, node) (driftwatch_monitor_info{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{}) * on (monitor) group_left (url) (topk by (monitor) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_monitor_info{}))) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: condition
@@ -137,7 +137,7 @@ groups:
         to: 0
       model:
         refId: rule
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (rule) max without (instance, pod, container, endpoint, service, node) (driftwatch_region_info{}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (rule) topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_info{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: share
@@ -147,7 +147,7 @@ groups:
         to: 0
       model:
         refId: share
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () max without (instance, pod, container, endpoint, service, node) (driftwatch_region_share{}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_share{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: moved
@@ -157,7 +157,7 @@ groups:
         to: 0
       model:
         refId: moved
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (class) max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="current"}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (class) topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="current"})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: before
@@ -167,7 +167,7 @@ groups:
         to: 0
       model:
         refId: before
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="reference"}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="reference"})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: after
@@ -177,7 +177,7 @@ groups:
         to: 0
       model:
         refId: after
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="current"}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="current"})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: began
@@ -207,7 +207,7 @@ groups:
         to: 0
       model:
         refId: url
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{}) * on (monitor) group_left (url) (max without (instance, pod, container, endpoint, service, node) (driftwatch_monitor_info{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{}) * on (monitor) group_left (url) (topk by (monitor) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_monitor_info{}))) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: condition
@@ -247,7 +247,7 @@ groups:
         to: 0
       model:
         refId: rule
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (rule) max without (instance, pod, container, endpoint, service, node) (driftwatch_region_info{}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (rule) topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_info{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: share_before
@@ -257,7 +257,7 @@ groups:
         to: 0
       model:
         refId: share_before
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () max without (instance, pod, container, endpoint, service, node) (driftwatch_region_reference_share{}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_reference_share{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: share
@@ -267,7 +267,7 @@ groups:
         to: 0
       model:
         refId: share
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () max without (instance, pod, container, endpoint, service, node) (driftwatch_region_share{}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_share{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: began
@@ -297,7 +297,7 @@ groups:
         to: 0
       model:
         refId: url
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{}) * on (monitor) group_left (url) (max without (instance, pod, container, endpoint, service, node) (driftwatch_monitor_info{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{}) * on (monitor) group_left (url) (topk by (monitor) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_monitor_info{}))) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: condition
@@ -337,7 +337,7 @@ groups:
         to: 0
       model:
         refId: rule
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (rule) max without (instance, pod, container, endpoint, service, node) (driftwatch_region_info{}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (rule) topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_info{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: moved
@@ -347,7 +347,7 @@ groups:
         to: 0
       model:
         refId: moved
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (class) max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="current"}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (class) topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="current"})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: before
@@ -357,7 +357,7 @@ groups:
         to: 0
       model:
         refId: before
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="reference"}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="reference"})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: after
@@ -367,7 +367,7 @@ groups:
         to: 0
       model:
         refId: after
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="current"}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_class_share{sample="current"})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: began
@@ -397,7 +397,7 @@ groups:
         to: 0
       model:
         refId: url
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{}) * on (monitor) group_left (url) (max without (instance, pod, container, endpoint, service, node) (driftwatch_monitor_info{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{}) * on (monitor) group_left (url) (topk by (monitor) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_monitor_info{}))) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: condition
@@ -437,7 +437,7 @@ groups:
         to: 0
       model:
         refId: rule
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (rule) max without (instance, pod, container, endpoint, service, node) (driftwatch_region_info{}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left (rule) topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_info{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: share_before
@@ -447,7 +447,7 @@ groups:
         to: 0
       model:
         refId: share_before
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () max without (instance, pod, container, endpoint, service, node) (driftwatch_region_reference_share{}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_reference_share{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: share
@@ -457,7 +457,7 @@ groups:
         to: 0
       model:
         refId: share
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () max without (instance, pod, container, endpoint, service, node) (driftwatch_region_share{}) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_region_info{}) * on (monitor, kind, rank) group_left () topk by (monitor, kind, rank) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_region_share{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: began
@@ -487,7 +487,7 @@ groups:
         to: 0
       model:
         refId: url
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{}) * on (monitor) group_left (url) (max without (instance, pod, container, endpoint, service, node) (driftwatch_monitor_info{})) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{}) * on (monitor) group_left (url) (topk by (monitor) (1, max without (instance, pod, container, endpoint, service, node) (driftwatch_monitor_info{}))) or on (monitor, incident) 0 * max without (instance, pod, container, endpoint, service, node) (driftwatch_incident_info{})
         instant: true
         range: false
     - refId: condition
@@ -575,7 +575,7 @@ groups:
         to: 0
       model:
         refId: firing
-        expr: (max without (instance, pod, container, endpoint, service, node, topic, url) (last_over_time(driftwatch_monitor_info[1h])) unless on (monitor) driftwatch_monitor_info) or absent(last_over_time(driftwatch_monitor_info[1h]))
+        expr: (max without (instance, pod, container, endpoint, service, node, topic, url) (last_over_time(driftwatch_monitor_info[1h])) unless on (monitor) (driftwatch_monitor_info or driftwatch_unowned)) or absent(last_over_time(driftwatch_monitor_info[1h]))
         instant: true
         range: false
     - refId: condition
@@ -593,6 +593,35 @@ groups:
       summary: No metrics come from driftwatch {{ $labels.monitor }}
       description: The monitor was taken out of the config, or Prometheus no longer finds the daemon.
       runbook_url: docs/runbooks/Absent.md
+  - uid: driftwatch-e50d81ce3510f60a
+    title: DriftwatchUnowned
+    condition: condition
+    data:
+    - refId: firing
+      datasourceUid: driftwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: firing
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_unowned{}) unless on (monitor) driftwatch_monitor_info
+        instant: true
+        range: false
+    - refId: condition
+      datasourceUid: __expr__
+      model:
+        refId: condition
+        type: math
+        expression: is_number($firing)
+    for: 5m
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: ticket
+    annotations:
+      summary: No replica runs {{ $labels.monitor }}
+      description: Its stream is not watched. Any replica's status page gives the cause.
+      runbook_url: docs/runbooks/Unowned.md
   - uid: driftwatch-445dc46827ca4e5e
     title: DriftwatchLagging
     condition: condition
@@ -633,7 +662,7 @@ groups:
         to: 0
       model:
         refId: firing
-        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_state{state=~"offsets_lost|topic_recreated|outcomes_silent|labels_incomplete|broker_unreachable|access_denied|registry_unreachable|topic_missing|topic_silent|rejecting|disk_full|failed"}) == 1
+        expr: max without (instance, pod, container, endpoint, service, node) (driftwatch_state{state=~"offsets_lost|topic_recreated|outcomes_silent|labels_incomplete|broker_unreachable|access_denied|registry_unreachable|topic_missing|topic_silent|rejecting|disk_full|failed|unowned"}) == 1
         instant: true
         range: false
     - refId: condition

@@ -1,0 +1,123 @@
+"""The placement of one process in a cluster: the monitors of the partitions that the group gives it."""
+
+import logging
+import time
+from collections.abc import Mapping
+from functools import partial
+
+from driftwatch.cluster.peers import Peers
+from driftwatch.cluster.shard import Shard
+from driftwatch.config.models import Config
+from driftwatch.config.roster import Listed, Monitors
+from driftwatch.daemon.courier import Courier
+from driftwatch.daemon.crew import STOP_SECONDS
+from driftwatch.daemon.worker import Worker
+from driftwatch.errors import InputError
+from driftwatch.kafka.changelog import prepare_topic
+from driftwatch.kafka.membership import Membership
+from driftwatch.outputs.logs import note
+from driftwatch.outputs.snapshot import Snapshot
+from driftwatch.store.database import cache_database
+
+#: A replica that is refused for so long, and has never been in the group, has the wrong config or rights.
+JOIN_SECONDS = 20
+
+
+class Replica:
+    def __init__(self, config: Config, courier: Courier, url: str) -> None:
+        assert config.cluster is not None
+        self._config, self._cluster, self._courier = config, config.cluster, courier
+        cache_database(config.state_dir).close()
+        prepare_topic(config.kafka, config.cluster)
+        self._by_partition: Mapping[int, Monitors] = {}
+        self._shards: Mapping[int, Shard] = {}  # replaced and never changed, since other threads read it
+        self._released: dict[int, Shard] = {}
+        self._group = Membership(config.kafka, config.cluster, config.cluster.advertise or url, self._weights)
+        self.elsewhere = Peers(config.http, self._whereabouts, self._gauges)
+        self._joining_since: float | None = None
+        self._logged_problem, self.is_ready = "", False
+
+    @property
+    def workers(self) -> Mapping[str, Worker]:
+        shards = [shard for number, shard in self._shards.items() if self._is_ours(number)]
+        return {name: worker for shard in shards for name, worker in shard.workers.items()}
+
+    def follow(self, monitors: Monitors, retry: bool) -> None:
+        by_partition: dict[int, dict[str, Listed]] = {}
+        for name, listed in monitors.items():
+            by_partition.setdefault(self._cluster.partition_of(name), {})[name] = listed
+        self._by_partition = by_partition
+        for number, shard in self._shards.items():
+            shard.follow(by_partition.get(number, {}), retry)
+        if self._joining_since is None:
+            self._joining_since = time.monotonic()
+            self._group.join()
+
+    def tend(self) -> None:
+        self._report_group()
+        # A partition without monitors is left alone.
+        wanted = self._group.assigned & self._by_partition.keys()
+        if gone := sorted(self._shards.keys() - wanted):
+            self._release(gone)
+            note(logging.INFO, "partitions given up", partitions=gone)
+        self._released = {number: shard for number, shard in self._released.items() if not shard.join(0)}
+        if new := sorted(wanted - self._shards.keys() - self._released.keys()):
+            note(logging.INFO, "partitions taken", partitions=new)
+            made = {
+                n: Shard(self._config, self._courier, n, self._by_partition[n], partial(self._is_ours, n)) for n in new
+            }
+            self._shards = {**self._shards, **made}
+
+    def close(self) -> None:
+        """Saves before it leaves, so that the next owners go on from the last record."""
+        self._release(list(self._shards))
+        deadline = time.monotonic() + STOP_SECONDS
+        for shard in self._released.values():
+            shard.join(max(deadline - time.monotonic(), 0))
+        if self._joining_since is not None:
+            self._group.leave()
+
+    def _release(self, numbers: list[int]) -> None:
+        self._released |= {number: self._shards[number] for number in numbers}
+        self._shards = {number: shard for number, shard in self._shards.items() if number not in numbers}
+        for number in numbers:
+            self._released[number].release()
+
+    def _report_group(self) -> None:
+        problem = self._group.problem
+        # It stays ready through an outage: its page then says why nothing is judged.
+        self.is_ready |= self._group.is_member
+        if problem and not self.is_ready and time.monotonic() - (self._joining_since or 0) > JOIN_SECONDS:
+            raise InputError(f"cluster.group: cannot join {self._cluster.group}: {problem}")
+        if problem and problem != self._logged_problem:
+            note(logging.ERROR, problem, group=self._cluster.group)
+        self._logged_problem = problem
+
+    def _is_ours(self, partition: int) -> bool:
+        return partition in self._group.assigned and self._group.is_confirmed
+
+    def _weights(self) -> list[int]:
+        return [len(self._by_partition.get(number, ())) for number in range(self._cluster.partitions)]
+
+    def _whereabouts(self) -> list[tuple[str | None, Snapshot]]:
+        """The monitors that do not run here, each with its owner's address, and as it looks without an owner."""
+        others, running, shards, found = self._group.others, self.workers, self._shards, []
+        for number, monitors in self._by_partition.items():
+            problem = "no replica has it at the moment"
+            if not self._group.view.is_fresh:
+                problem = self._group.problem or "this replica has no word from the cluster's group"
+            elif number in shards:
+                problem = shards[number].problem
+            found += [
+                (others.get(number), Snapshot(name, settings.topic, settings, "unowned", problem))
+                for name, (settings, _) in monitors.items()
+                if name not in running
+            ]
+        return found
+
+    def _gauges(self) -> dict[str, float]:
+        view = self._group.view
+        return {
+            "cluster_owned_monitors": len(self.workers),
+            **({"cluster_replicas": len(view.urls)} if view.is_fresh else {}),
+        }

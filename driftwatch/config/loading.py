@@ -1,0 +1,53 @@
+"""From a config file to its settings and its monitors."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from driftwatch.config.documents import read_document
+from driftwatch.config.models import Config
+from driftwatch.config.roster import Entry, Roster
+from driftwatch.config.validation import validated
+from driftwatch.errors import InputError
+
+
+def load_config(path: Path) -> tuple[Config, Roster]:
+    """All paths are relative to this file."""
+    document = read_document(path, path.parent)
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: expected the keys `kafka` and `monitors`")
+    config = validated(Config, document, path.parent)
+    if own := sorted({"name", "topic", "topics"} & set(config.defaults)):
+        raise InputError(f"defaults.{own[0]}: each monitor needs its own")
+    listed = [(f"monitors[{position}]", keys) for position, keys in enumerate(config.monitors)]
+    listed += _in_folder(config.monitors_dir, path) if config.monitors_dir else []
+    if not listed:
+        raise InputError(
+            f"monitors_dir: {config.monitors_dir} has no .yaml file with a monitor"
+            if config.monitors_dir
+            else "monitors: is required"
+        )
+    return config, Roster(
+        [Entry(place, keys, config.defaults, path.parent) for place, keys in listed], config.own_topics
+    )
+
+
+def _in_folder(folder: Path, config: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    if not folder.is_dir():
+        raise InputError(f"monitors_dir: {folder} is no folder")
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        # Editors and Kubernetes keep copies under names with a dot.
+        if path.suffix.lower() not in (".yaml", ".yml") or any(part.startswith(".") for part in name.parts):
+            continue
+        if path.resolve() == config.resolve():
+            continue
+        document, place = read_document(path, config.parent), f"{folder.name}/{name}"
+        if isinstance(document, dict) and set(document) == {"monitors"}:
+            document = document["monitors"]
+        if isinstance(document, dict):
+            yield place, document if "topics" in document else {"name": path.stem, **document}
+        elif isinstance(document, list) and all(isinstance(each, dict) for each in document):
+            yield from ((f"{place}[{position}]", each) for position, each in enumerate(document))
+        elif document is not None:
+            raise InputError(f"{path}: expected a monitor's keys, or a list of monitors")

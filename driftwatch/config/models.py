@@ -1,0 +1,60 @@
+"""What a config holds."""
+
+import math
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from driftwatch.data.settings import Settings, UserPath
+from driftwatch.kafka.settings import ClusterSettings, KafkaSettings
+from driftwatch.monitor.durations import DAY, Duration
+from driftwatch.monitor.settings import NAME, EngineSettings
+from driftwatch.outputs.settings import AlertSettings, EventSettings, HttpSettings, LogSettings
+from driftwatch.sources.settings import TopicSettings
+
+
+class MonitorSettings(AlertSettings, TopicSettings, EngineSettings):
+    name: str = Field(pattern=NAME)
+    retention: Duration = 400 * DAY
+
+    @model_validator(mode="after")
+    def _topics_make_sense(self) -> Self:
+        if self.outcomes and self.outcomes.topic is None:
+            raise ValueError("`outcomes` needs its `topic`")
+        if self.dead_letter_topic in (self.topic, self.outcomes.topic if self.outcomes else self.topic):
+            raise ValueError("`dead_letter_topic` must not be a topic that the monitor reads")
+        return self
+
+    @property
+    def outcome_topic(self) -> TopicSettings:
+        assert self.outcomes is not None
+        # Whether outcomes are overdue is judged on event time, by the join.
+        own = {"topic": self.outcomes.topic, "envelope": self.outcomes.envelope, "silent_after": math.inf}
+        return self.model_copy(update={**own, "sample": 1.0, "overload": "wait"})  # a record needs its own outcome
+
+
+class Config(Settings):
+    """As the file has it. A `Roster` makes monitors of its entries."""
+
+    kafka: KafkaSettings
+    http: HttpSettings = HttpSettings()
+    log: LogSettings = LogSettings()
+    events: EventSettings = EventSettings()
+    cluster: ClusterSettings | None = None
+    state_dir: UserPath = Field(Path("state"), validate_default=True)
+    defaults: dict[str, Any] = {}
+    monitors: list[dict[str, Any]] = []
+    monitors_dir: UserPath | None = None
+
+    @property
+    def own_topics(self) -> dict[str, str]:
+        """Those that the process writes for all monitors, each with the key that names it."""
+        named = {"events.topic": self.events.topic, "cluster.topic": self.cluster and self.cluster.state_topic}
+        return {topic: key for key, topic in named.items() if topic}
+
+    @model_validator(mode="after")
+    def _state_has_its_own_topic(self) -> Self:
+        if self.cluster and self.cluster.state_topic == self.events.topic:
+            raise ValueError("events.topic: is the cluster's state topic")
+        return self

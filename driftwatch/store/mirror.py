@@ -1,0 +1,123 @@
+"""A monitor's state as keys and values, for a compacted topic. Its SQLite file is then only a cache of those.
+
+A key is MONITOR/TABLE/PAGE/PIECE. A page holds the table's rows whose ids are alike but for the last few bits, and is
+cut into pieces that fit into a message.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from driftwatch.store.codec import Damaged, decode, encode
+from driftwatch.store.database import FORMAT, cache_database, check_format, damaged
+from driftwatch.store.state_file import StateFile
+
+#: For each table, the bits of a row's id that stay within its page. Outcomes are many and small.
+PAGE_BITS = {"state": 0, "chunks": 0, "unsent": 0, "past_references": 0, "waiting": 0, "outcomes": 10}
+PIECE_BYTES = 500_000
+
+Change = tuple[bytes, bytes | None]  # None deletes the key
+Page = tuple[str, int]
+
+
+class Pieces:
+    """The latest value of each of one monitor's keys, while a topic is read."""
+
+    def __init__(self, folder: Path) -> None:
+        self.database = cache_database(folder)
+        self.database.execute(
+            "CREATE TABLE pieces (tab TEXT, page INTEGER, piece INTEGER, value BLOB, UNIQUE (tab, page, piece))"
+        )
+
+    def note(self, key: bytes, value: bytes | None) -> None:
+        _, table, page, piece = key.decode().split("/")
+        self.database.execute("DELETE FROM pieces WHERE (tab, page, piece) = (?, ?, ?)", (table, int(page), int(piece)))
+        if value is not None:
+            self.database.execute("INSERT INTO pieces VALUES (?, ?, ?, ?)", (table, int(page), int(piece), value))
+        self.database.commit()
+
+    @property
+    def counts(self) -> dict[Page, int]:
+        found = self.database.execute("SELECT tab, page, max(piece) + 1 FROM pieces GROUP BY tab, page")
+        return {(table, page): count for table, page, count in found}
+
+    def fill(self, target: sqlite3.Connection) -> None:
+        """Puts the rows into the `target`'s empty tables."""
+        query = "SELECT value FROM pieces WHERE (tab, page) = (?, ?) ORDER BY piece"
+        try:
+            for table, page in self.counts:
+                content = decode(b"".join(value for (value,) in self.database.execute(query, (table, page))))
+                check_format(None, content["format"])
+                if table not in PAGE_BITS:
+                    raise Damaged("an unknown table")
+                names = [column[1] for column in target.execute(f"PRAGMA table_info({table})")]
+                places = ", ".join("?" * (len(names) + 1))
+                target.executemany(
+                    f"INSERT INTO {table} (rowid, {', '.join(names)}) VALUES ({places})", content["rows"]
+                )
+        except (Damaged, KeyError, TypeError, sqlite3.IntegrityError, sqlite3.ProgrammingError) as error:
+            raise damaged(None, str(error)) from None
+        target.commit()
+
+
+def monitor_of(key: bytes) -> str:
+    return key.partition(b"/")[0].decode(errors="replace")
+
+
+def pages_of(database: sqlite3.Connection) -> list[Page]:
+    return [
+        (table, page)
+        for table, bits in PAGE_BITS.items()
+        for (page,) in database.execute(f"SELECT DISTINCT rowid >> {bits} FROM {table}")
+    ]
+
+
+def changes_of(
+    monitor: str, database: sqlite3.Connection, pages: Iterable[Page], counts: dict[Page, int]
+) -> Iterator[Change]:
+    """What brings these pages up to date. `counts` has the number of pieces that each had, and is kept so."""
+    for table, page in pages:
+        bits = PAGE_BITS.get(table)
+        query = f"SELECT rowid, * FROM {table} WHERE rowid >= ? AND rowid < ?"
+        rows = [] if bits is None else database.execute(query, (page << bits, page + 1 << bits)).fetchall()
+        content = encode({"format": FORMAT, "rows": rows}) if rows else b""
+        count = -(-len(content) // PIECE_BYTES)
+        for piece in range(max(count, counts.pop((table, page), 0))):
+            yield (
+                f"{monitor}/{table}/{page}/{piece}".encode(),
+                content[piece * PIECE_BYTES : (piece + 1) * PIECE_BYTES] or None,
+            )
+        if count:
+            counts[table, page] = count
+
+
+class MirroredState(StateFile):
+    """A change counts once `publish` has taken it. If that fails, the cache is ahead of the truth and must go."""
+
+    save_seconds = 30.0
+
+    def __init__(self, monitor: str, pieces: Pieces, publish: Callable[[Iterable[Change]], object]) -> None:
+        self._monitor, self._publish, self._counts, database = monitor, publish, pieces.counts, pieces.database
+        try:
+            pieces.fill(database)
+        except BaseException:
+            database.close()
+            raise
+        database.executescript(
+            "DROP TABLE pieces; PRAGMA recursive_triggers = ON;"  # so that REPLACE tells of the row that it deletes
+            "CREATE TABLE changed (tab TEXT, page INTEGER, PRIMARY KEY (tab, page)) WITHOUT ROWID;"
+        )
+        for table, bits in PAGE_BITS.items():
+            for verb, row in (("INSERT", "NEW"), ("UPDATE", "NEW"), ("DELETE", "OLD")):
+                note = f"INSERT OR IGNORE INTO changed VALUES ('{table}', {row}.rowid >> {bits})"
+                database.execute(f"CREATE TRIGGER {table}_{verb} AFTER {verb} ON {table} BEGIN {note}; END")
+        super().__init__(None, database)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self.database as database:
+            yield database
+            pages = database.execute("DELETE FROM changed RETURNING *").fetchall()
+        if pages:
+            self._publish(changes_of(self._monitor, database, pages, self._counts))
