@@ -18,7 +18,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 # DATA has the public data sets that docs/benchmarks.md names.
-bench: .venv/installed-dev kafka
+bench: .venv/installed-dev .venv-peers/installed kafka
+	$(BIN)/python -m benchmarks.speed $(if $(DATA),--data $(DATA))
 	$(if $(DATA),$(BIN)/python -m benchmarks.paper $(DATA)/paper)
 	$(if $(DATA),$(BIN)/python -m benchmarks.small_samples $(addprefix $(DATA)/,$(SMALL_SAMPLES:=.csv.gz)))
 	$(BIN)/python -m benchmarks.quiet rows --first-seed 500
@@ -30,6 +31,7 @@ bench: .venv/installed-dev kafka
 	$(BIN)/python -m benchmarks.cost replay
 	$(BIN)/python -m benchmarks.cost waiting
 	DRIFTWATCH_SOAK=1 $(BIN)/pytest tests/services/test_crashes.py tests/sources/test_decoding.py
+	DRIFTWATCH_CLIENT=confluent $(BIN)/pytest tests/services
 
 deploy-files: .venv/installed-dev
 	$(BIN)/python -m deploy.source $(if $(RUNBOOKS),--runbooks $(RUNBOOKS))
@@ -50,3 +52,8 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) --editable '.[dev]'
 	@touch .venv/installed $@
+
+.venv-peers/installed: benchmarks/speed/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@

@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.speed import commands, library, load, stream
+from benchmarks.speed import cluster, commands, library, load, stream
 from benchmarks.speed.timing import Bench
 
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
         *(library.compare, library.tree, library.update, library.similarity, library.growth),
         *(commands.replay, commands.start, stream.daemon),
         *(load.monitors, load.resting, load.cores, load.overload),
+        *(cluster.sharing, cluster.failover, cluster.steady),
     )
 }
 

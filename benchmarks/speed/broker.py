@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import confluent_kafka.admin
@@ -26,14 +27,21 @@ def messages_of(source: Source, seed: int) -> list[bytes]:
     return [json.dumps({name: value for name, value in each.items() if value == value}).encode() for each in records]
 
 
-def send(servers: str, topic: str, messages: list[bytes], rows: int, seed: int, seconds_apart: float = 0.0) -> None:
-    """Drawn at random, so that there is no drift. With `seconds_apart`, their timestamps lead up to now."""
-    producer = confluent_kafka.Producer(
+@cache
+def _producer(servers: str) -> confluent_kafka.Producer:
+    return confluent_kafka.Producer(
         {"bootstrap.servers": servers, "queue.buffering.max.messages": 0, "compression.type": "lz4"}
     )
-    first = time.time() - rows * seconds_apart
-    for number, at in enumerate(np.random.default_rng(seed).integers(len(messages), size=rows).tolist()):
-        producer.produce(topic, messages[at], timestamp=int(1000 * (first + number * seconds_apart)))
+
+
+def send(
+    servers: str, topic: str, messages: list[bytes], rows: int, seed: int, times: np.ndarray | None = None
+) -> None:
+    """Drawn at random, so that there is no drift."""
+    producer = _producer(servers)
+    stamps = (1000 * (np.full(rows, time.time()) if times is None else times)).astype(int).tolist()
+    for number, at in enumerate(np.random.default_rng(seed).integers(len(messages), size=rows).tolist(), 1):
+        producer.produce(topic, messages[at], timestamp=stamps[number - 1])
         if number % 100_000 == 0:
             producer.flush()
     producer.flush()
@@ -41,7 +49,10 @@ def send(servers: str, topic: str, messages: list[bytes], rows: int, seed: int, 
 
 @contextmanager
 def new_topic(servers: str, partitions: int = 1) -> Iterator[str]:
-    admin, topic = confluent_kafka.admin.AdminClient({"bootstrap.servers": servers}), f"bench-{uuid.uuid4().hex[:8]}"
+    admin, topic = (
+        confluent_kafka.admin.AdminClient({"bootstrap.servers": servers, "log_level": 0}),
+        f"bench-{uuid.uuid4().hex[:8]}",
+    )
     admin.create_topics([confluent_kafka.admin.NewTopic(topic, partitions)])[topic].result()
     try:
         yield topic
@@ -59,8 +70,8 @@ class Daemon:
         self.folder.mkdir()
         named = [{"name": f"m{at}", "label": "label", **each} for at, each in enumerate(monitors)]
         kafka = {"bootstrap_servers": bench.servers, "client": client}
-        whole = {"kafka": kafka, "http": {"port": port}, "monitors": named, **config}
-        (self.folder / "config.yaml").write_text(json.dumps(whole))
+        self.settings = {"kafka": kafka, "http": {"port": port}, "monitors": named, **config}
+        (self.folder / "config.yaml").write_text(json.dumps(self.settings))
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen([*DRIFTWATCH, "run", "--config", self.folder / "config.yaml"], stderr=log)
         if cores:

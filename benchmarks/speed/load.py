@@ -3,7 +3,6 @@
 import time
 from threading import Event, Thread
 
-import confluent_kafka
 import numpy as np
 
 from benchmarks.speed.broker import Daemon, messages_of, new_topic, send, web
@@ -12,7 +11,6 @@ from benchmarks.speed.timing import Bench, head, ms, row
 
 SHAPE = Shape("mixed", 30)
 SLIDING = {"reference": 20_000, "window": {"rows": 5000, "hop": 1000}}
-WEEK = 604_800
 
 
 def monitors(bench: Bench) -> None:
@@ -37,17 +35,24 @@ def resting(bench: Bench) -> None:
     head("client", "monitors", "memory", "for each further one", "idle CPU for each")
     size = 130_000
     with new_topic(bench.servers) as topic:
-        send(bench.servers, topic, messages_of(SHAPE, bench.seed), size, bench.seed, 7.6 * 86_400 / size)
+        send(
+            bench.servers,
+            topic,
+            messages_of(SHAPE, bench.seed),
+            size,
+            bench.seed,
+            time.time() - np.linspace(7.3 * 86_400, 0, size),
+        )
         for client in ("kafka-python", "confluent"):
             fewer = None
-            for count in (4, 24):
+            for count in (4, 16):
                 with Daemon(bench, [{"topic": topic}] * count, client) as daemon:
                     daemon.until(count * size, 0.5)
-                    time.sleep(3)
+                    time.sleep(8)
                     before = daemon.totals()["process_cpu_seconds_total"]
                     time.sleep(10)
                     idle, memory = (daemon.totals()["process_cpu_seconds_total"] - before) / 10, daemon.megabytes()
-                each = f"{(memory - fewer) / 20:.1f} MB" if fewer else ""
+                each = f"{(memory - fewer) / 12:.1f} MB" if fewer else ""
                 row(client, count, f"{memory:,.0f} MB", each, f"{idle / count:.2%} of a core")
                 fewer = memory
 
@@ -87,13 +92,7 @@ def overload(bench: Bench, seconds: int = 100) -> None:
 
 
 def _produce(servers: str, topic: str, messages: list[bytes], rate: float, stop: Event, sent: list[int]) -> None:
-    producer = confluent_kafka.Producer(
-        {"bootstrap.servers": servers, "compression.type": "lz4", "queue.buffering.max.messages": 0}
-    )
-    start, random = time.monotonic(), np.random.default_rng(0)
+    start = time.monotonic()
     while not stop.wait(max(start + sent[0] / rate - time.monotonic(), 0)):
-        for at in random.integers(len(messages), size=10_000).tolist():
-            producer.produce(topic, messages[at])
-        producer.poll(0)
-        sent[0] += 10_000
-    producer.flush()
+        send(servers, topic, messages, 50_000, sent[0])
+        sent[0] += 50_000

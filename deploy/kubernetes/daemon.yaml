@@ -4,7 +4,7 @@ metadata:
   name: driftwatch
 spec:
   serviceName: driftwatch
-  replicas: 1 # a second one would judge every monitor again; give it other monitors in a StatefulSet of its own
+  replicas: 1 # a second one would judge every monitor again; for more, see ../kubernetes-cluster
   template:
     spec:
       automountServiceAccountToken: false
