@@ -3,9 +3,11 @@ from typing import Annotated
 import typer
 
 from driftwatch.cli.options import ConfigFile
+from driftwatch.cli.progress import says_compiling
 from driftwatch.errors import InputError, placed
 
 
+@says_compiling
 def check(
     config: ConfigFile,
     connect: Annotated[bool, typer.Option("--connect", help="Also sample each topic, and show its columns.")] = False,

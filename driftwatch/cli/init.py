@@ -5,10 +5,12 @@ from typing import Annotated, Any
 import typer
 
 from driftwatch.cli.options import Label, reads_files
+from driftwatch.cli.progress import says_compiling
 from driftwatch.errors import InputError
 
 
 @reads_files
+@says_compiling
 def init(
     file: Annotated[Path | None, typer.Argument(help="A table like the stream's records.")] = None,
     topic: Annotated[str | None, typer.Option(help="Sampled, unless a file is given.")] = None,

@@ -7,9 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from driftwatch.cli.options import AsJson, Label, reads_files
+from driftwatch.cli.progress import says_compiling
 
 
 @reads_files
+@says_compiling
 def grow(
     file: Path,
     label: Annotated[str, typer.Option(metavar="COLUMN")],
@@ -44,6 +46,7 @@ def show_tree(file: Path, svg: Annotated[bool, typer.Option("--svg", help="Print
 
 
 @reads_files
+@says_compiling
 def similarity(
     tree_a: Path,
     tree_b: Path,

@@ -54,7 +54,8 @@ class Crew:
             for name, worker in old.items()
             if name in monitors and worker.settings == monitors[name].settings and (worker.is_alive or not retry)
         }
-        stop([worker for name, worker in old.items() if name not in kept])
+        # However long it takes, since a state must never have two writers.
+        stop([worker for name, worker in old.items() if name not in kept], 86_400)
         new = [name for name in monitors if name not in kept]
         for name, open_state in self._states(new).items() if new else ():
             settings, entry = monitors[name]
@@ -89,9 +90,9 @@ class Alone(Crew):
         stop(self.workers.values())
 
 
-def stop(workers: Collection[Worker]) -> None:
+def stop(workers: Collection[Worker], seconds: float = STOP_SECONDS) -> None:
     for worker in workers:
         worker.stop()
-    deadline = time.monotonic() + STOP_SECONDS
+    deadline = time.monotonic() + seconds
     for worker in workers:
         worker.join(max(deadline - time.monotonic(), 0))

@@ -3,7 +3,9 @@
 import ctypes
 import gc
 import platform
+import resource
 import sys
+from contextlib import suppress
 
 _M_ARENA_MAX = -8
 _glibc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
@@ -15,6 +17,9 @@ def tune() -> None:
     # A batch is thousands of objects without cycles, and the libraries' own never go.
     gc.freeze()
     gc.set_threshold(50_000)
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # each monitor has its sockets and its file
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     if _glibc:
         _glibc.mallopt(_M_ARENA_MAX, 1)  # or each thread would keep the memory of its largest window
 

@@ -4,17 +4,21 @@ A thread gives up its turn while it waits for the network, so a broker that is a
 """
 
 import os
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import Lock, local
+from threading import Lock, get_ident
 
 #: More would only wait for the GIL.
 MOST = 4
+#: Beside each turn that has lasted so long, there is one more for the others, up to twice the usual number.
+LONG_SECONDS = 1.0
 
-_mine, _guard = local(), Lock()
-_queue: deque[Lock] = deque()
-_free = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, MOST)
+_usual = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, MOST)
+_guard = Lock()
+_holders: dict[int, float] = {}  # each thread, and since when
+_queue: deque[tuple[int, Lock]] = deque()
 
 
 @contextmanager
@@ -30,7 +34,7 @@ def turn() -> Iterator[None]:
 @contextmanager
 def waiting() -> Iterator[None]:
     """A thread that has a turn lends it out, and is then the next to get one."""
-    if had := getattr(_mine, "has_turn", False):
+    if had := get_ident() in _holders:
         _give()
     try:
         yield
@@ -40,22 +44,26 @@ def waiting() -> Iterator[None]:
 
 
 def _take(is_resumed: bool) -> None:
-    global _free
     ticket = Lock()
+    ticket.acquire()
     with _guard:
-        if _free:
-            _free -= 1
-        else:
-            ticket.acquire()
-            (_queue.appendleft if is_resumed else _queue.append)(ticket)
-    _mine.has_turn = ticket.acquire()
+        (_queue.appendleft if is_resumed else _queue.append)((get_ident(), ticket))
+        _admit()
+    while not ticket.acquire(timeout=LONG_SECONDS):
+        with _guard:
+            _admit()
 
 
 def _give() -> None:
-    global _free
-    _mine.has_turn = False
     with _guard:
-        if _queue:
-            _queue.popleft().release()
-        else:
-            _free += 1
+        del _holders[get_ident()]
+        _admit()
+
+
+def _admit() -> None:
+    now = time.monotonic()
+    allowed = _usual + min(sum(now - since > LONG_SECONDS for since in _holders.values()), _usual)
+    while _queue and len(_holders) < allowed:
+        thread, ticket = _queue.popleft()
+        _holders[thread] = now
+        ticket.release()

@@ -87,7 +87,7 @@ class Partitions:
             partition.heard_at = partition.heard_at or asked_at
             if self._is_placed and partition.fetched < end and number not in self._displaced:
                 partition.fetched = max(consumer.position(number) or 0, partition.fetched)
-        self._thinning.adapt(sum(each.end - each.fetched for each in self.each.values()), asked_at)
+        self._thinning.adapt(sum(ends.values()), sum(self.each[number].fetched for number in ends), asked_at)
         self.answered_at = asked_at
 
     def poll(self, seconds: float, held: Collection[int]) -> dict[int, Messages]:

@@ -1,6 +1,8 @@
 """Which offsets of a topic that is too fast are read at all: runs of them, between which nothing is even fetched."""
 
 import logging
+from collections import deque
+from itertools import pairwise
 
 from driftwatch.data.arrays import Bools, Ints
 from driftwatch.sources.settings import TopicSettings
@@ -9,6 +11,7 @@ log = logging.getLogger(__name__)
 
 #: Each run costs a fetch of its own, and may begin in the middle of a producer's batch.
 RUN = 4000
+LONGEST_PERIOD = 10_000 * RUN
 #: By so large a backlog most windows are skipped already. If it still grows, reading itself is too slow.
 LARGEST_BACKLOG = 3_000_000
 LOOK_SECONDS = 10
@@ -18,7 +21,7 @@ class Thinning:
     def __init__(self, settings: TopicSettings) -> None:
         self._settings = settings
         self._period = self._least_period = round(RUN / settings.sample)
-        self._looked: tuple[float, int] | None = None
+        self._looks: deque[tuple[float, int, int]] = deque(maxlen=3)
 
     @property
     def is_on(self) -> bool:
@@ -37,16 +40,22 @@ class Thinning:
     def left_in_run(self, offset: int) -> int:
         return RUN - self.next_kept(offset) % self._period
 
-    def adapt(self, backlog: int, now: float) -> None:
-        """Reads half as much while a large backlog grows, and twice as much again once it is small."""
-        if self._settings.overload == "wait" or (self._looked and now - self._looked[0] < LOOK_SECONDS):
+    def adapt(self, produced: int, passed: int, now: float) -> None:
+        """Reads half as much while a large backlog keeps growing, and twice as much as soon as that would do.
+
+        The arguments are sums of offsets: of the partitions' ends, and of the places that are reached.
+        """
+        if self._settings.overload == "wait" or (self._looks and now - self._looks[-1][0] < LOOK_SECONDS):
             return
-        period, has_grown = self._period, self._looked is not None and backlog > self._looked[1]
-        if has_grown and backlog > LARGEST_BACKLOG:
-            period *= 2
-        elif backlog < LARGEST_BACKLOG / 10:
+        self._looks.append((now, produced, passed))
+        steps = [(after[1] - before[1], after[2] - before[2]) for before, after in pairwise(self._looks)]
+        period, backlog = self._period, produced - passed
+        # One step alone may be an outage, or the wait for the outcomes to catch up.
+        if backlog > LARGEST_BACKLOG and len(steps) == 2 and all(came > went for came, went in steps):
+            period = min(2 * period, LONGEST_PERIOD)
+        elif backlog < LARGEST_BACKLOG / 10 or (steps and steps[-1][1] > 3 * steps[-1][0]):
             period = max(period // 2, self._least_period)
         if period != self._period:
             message = f"reading {100 * RUN / period:.3g}% of {self._settings.topic}, which is {backlog:,} records ahead"
             log.warning(message, extra={"fields": {"topic": self._settings.topic}})
-        self._period, self._looked = period, (now, backlog)
+        self._period = period

@@ -108,7 +108,7 @@ def test_replay_joins_a_file_of_late_labels(run, random, timing):
 def test_init_prints_a_config_that_loads_and_replays_whatever_the_columns_are_called(run, random, tmp_path):
     names = {"label": "no", "age": "a: ${b}\n#c", "at": "${WHEN}"}
     (tmp_path / "c.yaml").write_text(run("init a.csv --label no", a=drifting(random).rename(columns=names))[1])
-    (monitor,) = load_config(tmp_path / "c.yaml").monitors
+    ((monitor, _),) = load_config(tmp_path / "c.yaml")[1].named.values()
     assert (monitor.name, monitor.label, monitor.time) == ("a", "no", "${WHEN}")
     assert "OPENED concept" in run("replay a.csv --config c.yaml --reference-rows 4000 --window-rows 2000")[1]
 

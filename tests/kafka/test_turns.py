@@ -1,7 +1,8 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
-from threading import Barrier
+from threading import Barrier, Event
 
+from driftwatch.kafka import turns
 from driftwatch.kafka.turns import MOST, turn, waiting
 
 
@@ -20,4 +21,18 @@ def test_few_compute_at_once_and_any_number_may_wait():
 
     with ThreadPoolExecutor(20) as pool:
         list(pool.map(work, range(20)))
-    assert len(counts) == 40 and max(counts) <= MOST
+    assert len(counts) == 40 and max(counts) <= 2 * MOST
+
+
+def test_a_long_evaluation_does_not_hold_up_the_others(monkeypatch):
+    monkeypatch.setattr(turns, "_usual", 1)
+    monkeypatch.setattr(turns, "LONG_SECONDS", 0.05)
+    polled = Event()
+
+    def poll():
+        with turn():
+            polled.set()
+
+    with ThreadPoolExecutor() as pool, turn():
+        pool.submit(poll)
+        assert polled.wait(30)
