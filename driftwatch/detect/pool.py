@@ -38,14 +38,23 @@ class Pool:
         current = int(self.is_current.sum())
         return len(self) - current, current
 
-    @cached_property
+    @property
     def labelled(self) -> Pool:
-        return self.take(self.classes.codes >= 0)
+        return self if self._labelled is None else self._labelled
 
-    @cached_property
+    @property
     def plain(self) -> Pool:
         """Without the rows that a bounded sample kept only because their class is rare."""
-        return self.take(~self.rows.stamps["extra"])
+        return self if self._plain is None else self._plain
+
+    # None for the whole: a pool that held itself would stay in memory until the collector next ran.
+    @cached_property
+    def _labelled(self) -> Pool | None:
+        return None if (part := self.take(self.classes.codes >= 0)) is self else part
+
+    @cached_property
+    def _plain(self) -> Pool | None:
+        return None if (part := self.take(~self.rows.stamps["extra"])) is self else part
 
     def take(self, kept: Bools) -> Pool:
         if kept.all():

@@ -68,6 +68,7 @@ class Merge:
             keys.append(own.keys[:count])
             own.released = float(own.keys[count - 1]) if count else own.released
             own.items, own.stamps, own.keys = own.items[count:], own.stamps[count:], own.keys[count:]
+            own.items = own.items.copy()  # a view would keep those that have gone
         if len(self._lanes) == 1:
             return items[1], stamps[1]
         order = np.argsort(np.concatenate(keys), kind="stable")

@@ -1,3 +1,4 @@
+import gc
 import json
 
 import numpy as np
@@ -9,9 +10,10 @@ from hypothesis import strategies as st
 from benchmarks import streams
 from driftwatch import InputError, Monitor
 from driftwatch.data.frames import rows_of
+from driftwatch.detect.pool import Pool
 from driftwatch.monitor import collecting, window
 from driftwatch.monitor.clock import Clock, times_in
-from tests.tables import of_type, planted, quiet
+from tests.tables import drifting, of_type, planted, quiet
 
 _random = np.random.default_rng(3)
 STREAM = pd.concat([quiet(2600, _random), planted(quiet(2400, _random), _random, 1.0)]).assign(
@@ -188,3 +190,14 @@ def test_a_bounded_sample_keeps_a_rare_class_and_reports_its_true_share(random):
     assert last["rows"]["current"] <= 12_000 and last["drift"]["prior"]["p_value"] < 1e-8
     shares = last["regions"][0]["classes"]
     assert (shares["reference"]["fraud"], shares["current"]["fraud"]) == pytest.approx((0.002, 0.004), rel=0.15)
+
+
+def test_a_judged_window_is_freed_without_the_collector(random):
+    gc.collect()
+    gc.disable()
+    try:
+        monitor = Monitor("label", reference=4000, window={"rows": 2000, "hop": 1000})
+        assert of_type(monitor.update_many(drifting(random)), "incident_opened")
+        assert not [each for each in gc.get_objects() if type(each) is Pool]
+    finally:
+        gc.enable()

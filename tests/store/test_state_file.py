@@ -48,14 +48,18 @@ def sample_stream():
         {},
     ],
 )
-def test_saving_and_loading_after_every_batch_changes_no_event(tmp_path, random, settings):
+def test_saving_and_loading_or_shelving_after_every_batch_changes_no_event(tmp_path, random, settings):
     days = list(streams.cyclic(700, 20, random))
     days[12:] = [planted(day, random, 1.0).assign(extra=1) for day in days[12:]]
     batches = [rows_of(day.assign(guess="stayed", model=f"v{number // 8}")) for number, day in enumerate(days)]
     settings = MonitorSettings(name="m", topic="t", label="label", time="at", ignore=["hour"], **settings)
     unbroken, expected, events = Pipeline(settings, "t"), [], []
+    resting, shelf = Pipeline(settings, "t"), StateFile(None)
     for batch in batches:
-        expected += [event.to_dict() for event in unbroken.add(batch)]
+        expected += (own := [event.to_dict() for event in unbroken.add(batch)])
+        assert [event.to_dict() for event in resting.add(batch)] == own
+        shelf.save(state_of(resting), [], 0)
+        shelf.shelve()
         with closing(StateFile(tmp_path / "m.db")) as file:
             pipeline = Pipeline(settings, "t")
             if saved := file.load():
