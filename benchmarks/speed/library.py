@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
 import driftwatch
+from benchmarks.speed.clock import seconds_of
 from benchmarks.speed.tables import Shape, real_tables, with_drift
-from benchmarks.speed.timing import Bench, head, ms, row, seconds_of
+from benchmarks.speed.timing import Bench, head, ms, row
 from driftwatch.data.bins import Bins
 from driftwatch.data.classes import ClassRule
 from driftwatch.data.frames import rows_of

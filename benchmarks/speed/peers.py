@@ -1,27 +1,19 @@
 """What people use today, as a program for the peers' own environment. Prints the CPU-seconds of the work alone.
 
-python peers.py PEER ARGUMENT...
+python -m benchmarks.speed.peers PEER ARGUMENT...
 """
 
 import json
 import os
 import sys
-import time
 import warnings
 
 import pandas as pd
 
+from benchmarks.speed.clock import seconds_of
+
 os.environ["DO_NOT_TRACK"] = "1"
 warnings.simplefilter("ignore")
-
-
-def least_of(work, times: int) -> float:
-    spent = []
-    for _ in range(times):
-        start = time.process_time()
-        work()
-        spent.append(time.process_time() - start)
-    return min(spent)
 
 
 def evidently(reference: str, current: str) -> float:
@@ -29,7 +21,7 @@ def evidently(reference: str, current: str) -> float:
     from evidently.presets import DataDriftPreset
 
     before, after = pd.read_parquet(reference), pd.read_parquet(current)
-    return least_of(lambda: Report([DataDriftPreset()]).run(after, before), 1 if before.size > 500_000 else 3)
+    return seconds_of(lambda: Report([DataDriftPreset()]).run(after, before), 1 if before.size > 500_000 else 3)
 
 
 def _features(path: str) -> tuple[pd.DataFrame, pd.Series]:
@@ -42,7 +34,7 @@ def sklearn(path: str) -> float:
     from sklearn.tree import DecisionTreeClassifier
 
     features, labels = _features(path)
-    return least_of(lambda: DecisionTreeClassifier(max_depth=8).fit(features, labels), 3)
+    return seconds_of(lambda: DecisionTreeClassifier(max_depth=8).fit(features, labels), 3)
 
 
 def lightgbm(path: str) -> float:
@@ -53,7 +45,7 @@ def lightgbm(path: str) -> float:
     settings = {"objective": "binary", "max_depth": 8, "num_leaves": 256, "max_bin": 34, "num_threads": 1}
     settings |= {"verbose": -1, "force_row_wise": True}
     bins = lightgbm.Dataset(features, labels == 0, params=settings).construct()
-    return least_of(lambda: lightgbm.train(settings, bins, num_boost_round=1), 7)
+    return seconds_of(lambda: lightgbm.train(settings, bins, num_boost_round=1), 7)
 
 
 def _learner(record: dict):
@@ -80,14 +72,14 @@ def _records(path: str) -> list[dict]:
 def river_script(path: str) -> float:
     records = _records(path)
     learn, _ = _learner(records[0])
-    return least_of(lambda: [learn(record) for record in records], 1)
+    return seconds_of(lambda: [learn(record) for record in records], 1)
 
 
 def river_learn_one(path: str) -> float:
     records = _records(path)
     _, model = _learner(records[0])
     pairs = [(record, record.pop("label")) for record in records]
-    return least_of(lambda: [model.learn_one(*pair) for pair in pairs], 1)
+    return seconds_of(lambda: [model.learn_one(*pair) for pair in pairs], 1)
 
 
 def _polls(client: str, servers: str, topic: str, rows: int):
@@ -134,7 +126,7 @@ def kafka_river_script(servers: str, topic: str, rows: str) -> float:
                 learn = learn or _learner(record)[0]
                 learn(record)
 
-    return least_of(run, 1)
+    return seconds_of(run, 1)
 
 
 def bare_loop(client: str, servers: str, topic: str, rows: str) -> float:
@@ -147,7 +139,7 @@ def bare_loop(client: str, servers: str, topic: str, rows: str) -> float:
             for value in values:
                 decode(value)
 
-    return least_of(run, 1)
+    return seconds_of(run, 1)
 
 
 if __name__ == "__main__":

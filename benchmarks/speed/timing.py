@@ -1,9 +1,7 @@
-"""Clocks, and the way to the peers."""
+"""The way to the peers, and the printing of tables."""
 
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,22 +24,12 @@ class Bench:
             self.saved(each, f"peer{at}") if isinstance(each, pd.DataFrame) else each
             for at, each in enumerate(arguments)
         ]
-        command = [self.peers, Path(__file__).with_name("peers.py"), name, *map(str, given)]
+        command = [self.peers, "-m", "benchmarks.speed.peers", name, *map(str, given)]
         return float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()[-1])
 
     def saved(self, table: pd.DataFrame, name: str) -> Path:
         table.to_parquet(path := self.folder / f"{name}.parquet")
         return path
-
-
-def seconds_of(work: Callable[[], object], times: int = 5) -> float:
-    """The least CPU time of several runs, as for the peers."""
-    spent = []
-    for _ in range(times):
-        start = time.process_time()
-        work()
-        spent.append(time.process_time() - start)
-    return min(spent)
 
 
 def row(*cells: object) -> None:

@@ -17,8 +17,8 @@ from driftwatch.overlay.changing import ChangingRegion, changing_regions
 from driftwatch.overlay.deviation import Aggregate, Difference, deviation
 from driftwatch.overlay.overlay import Overlay, overlay_of, overlay_on_rows
 from driftwatch.overlay.walking import Pieces
+from driftwatch.trees.densities import category_volumes, extent_of, leaf_densities, number_volumes
 from driftwatch.trees.documents import bins_of, classes_of, columns_of, partition_of
-from driftwatch.trees.histograms import category_volumes, extent_of, leaf_densities, number_volumes
 
 Masses = Literal["counted", "volume", "histograms"]
 Over = Literal["union", "first", "second", "uniform"]

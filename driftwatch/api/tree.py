@@ -25,11 +25,11 @@ from driftwatch.errors import InputError
 from driftwatch.outputs.text import leaf_text
 from driftwatch.sources.trees import read_tree
 from driftwatch.trees.criteria import Entropy
+from driftwatch.trees.densities import with_histograms
 from driftwatch.trees.documents import Document, columns_of, nodes_of, partition_of, spellings_of
 from driftwatch.trees.from_river import from_river
 from driftwatch.trees.from_sklearn import from_sklearn
 from driftwatch.trees.grower import DEPTH, SOFT_SIZE
-from driftwatch.trees.histograms import with_histograms
 from driftwatch.trees.learners import Learner, LearnerName
 from driftwatch.trees.partition import Partition
 

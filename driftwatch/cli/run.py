@@ -9,7 +9,7 @@ def run(config: ConfigFile) -> None:
     from driftwatch.cluster.replica import Replica
     from driftwatch.config.models import Config
     from driftwatch.daemon.courier import Courier
-    from driftwatch.daemon.crew import Alone, Placement
+    from driftwatch.daemon.placement import Alone, Placement
     from driftwatch.daemon.process import Process
     from driftwatch.outputs.logs import note
 

@@ -1,17 +1,17 @@
 """States from files into a cluster's topic, and out again. A running owner is fenced, and restores what is new."""
 
-import re
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from driftwatch.cluster.shard import pieces_of
 from driftwatch.config.models import Config
 from driftwatch.errors import InputError
 from driftwatch.kafka.changelog import Changelog, prepare_topic, read_partition
-from driftwatch.monitor.settings import NAME
-from driftwatch.store.mirror import Pieces, changes_of, monitor_of, pages_of
+from driftwatch.kafka.failures import Trouble
+from driftwatch.store.mirror import Pieces, changes_of, pages_of, pieces_of
 from driftwatch.store.state_file import StateFile
+
+TRIES = 6
 
 
 class Mover:
@@ -38,22 +38,37 @@ class Mover:
 
     def export(self, names: Collection[str], folder: Path) -> Iterator[Path]:
         """Those of the monitors that have a state, or without `names` all, as last saved. It disturbs no owner."""
-        for partition in sorted(set(map(self._cluster.partition_of, names)) or range(self._cluster.partitions)):
-            pieces: dict[str, Pieces] = {}
-            for key, value in read_partition(self._kafka, self._cluster, partition):
-                if re.fullmatch(NAME, name := monitor_of(key)) and (name in names or not names):
-                    pieces[name] = pieces.get(name) or Pieces(self._cache)
-                    pieces[name].note(key, value)
+        partition_of = self._cluster.partition_of
+        for name in names:
+            _check_whole(name)
+        for partition in sorted(set(map(partition_of, names)) or range(self._cluster.partitions)):
+            wanted = [name for name in names if partition_of(name) == partition]
+            pieces = pieces_of(wanted, read_partition(self._kafka, self._cluster, partition), self._cache)
             yield from (_written(own, folder / f"{name}.db") for name, own in pieces.items() if own.counts)
 
     def _stored(self, name: str) -> Pieces:
+        _check_whole(name)
         changes = read_partition(self._kafka, self._cluster, self._cluster.partition_of(name))
         return pieces_of([name], changes, self._cache)[name]
 
     def _overwrite(self, name: str, file: StateFile) -> None:
-        with closing(Changelog(self._kafka, self._cluster, self._cluster.partition_of(name))) as changelog:
-            counts = pieces_of([name], changelog.read(), self._cache)[name].counts
-            changelog.write(changes_of(name, file.database, {*counts, *pages_of(file.database)}, counts))
+        """A running owner takes the partition back, but waits longer each time."""
+        for tries_left in reversed(range(TRIES)):
+            with closing(Changelog(self._kafka, self._cluster, self._cluster.partition_of(name))) as changelog:
+                try:
+                    counts = pieces_of([name], changelog.read(), self._cache)[name].counts
+                    changelog.write(changes_of(name, file.database, {*counts, *pages_of(file.database)}, counts))
+                    return
+                except Trouble as trouble:
+                    if trouble.state == "access_denied":
+                        raise
+                    if not tries_left:
+                        raise InputError(f"{trouble}. If the cluster is running, stop it for this.") from None
+
+
+def _check_whole(name: str) -> None:
+    if "/" in name:
+        raise InputError(f"{name} is a group, and shares the state of {name.partition('/')[0]}; name that")
 
 
 def _written(pieces: Pieces, path: Path) -> Path:
@@ -64,7 +79,8 @@ def _written(pieces: Pieces, path: Path) -> Path:
     try:
         with closing(StateFile(draft)) as file:
             pieces.fill(file.database)
-            file.load()
+            if file.load() is None:
+                raise InputError(f"the state of {path.stem} changed while it was read; export it again")
         draft.rename(path)
     finally:
         draft.unlink(missing_ok=True)

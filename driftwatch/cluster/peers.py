@@ -1,72 +1,100 @@
 """Reaching the monitors of other replicas, over their own HTTP interface."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from threading import Thread
 from typing import Any
 
+from driftwatch.daemon.control import ANSWER_SECONDS
 from driftwatch.outputs.client import NoAnswer, request_json
-from driftwatch.outputs.directory import Json, Listing, Refused, no_such_monitor
+from driftwatch.outputs.directory import Json, Listing, Refused, entry_of, no_such_monitor
 from driftwatch.outputs.settings import HttpSettings
 from driftwatch.outputs.snapshot import Snapshot
 from driftwatch.outputs.web import ACTIONS, FORWARDED
 
-READ_SECONDS, COMMAND_SECONDS = 5, 3600
+#: For an answer from a snapshot, from a monitor's thread, and after reading a range of the topic.
+SECONDS = {"monitors": 5, "references": 30, "promote": 3600}
 AT_ONCE = 32
-MOVING = "it is moving to another replica"
+ROLL_CALL_SECONDS = 15
+NOT_RUN = "its replica does not run it: it is moving, or cannot be restored, or is not in that replica's config"
 
 
-@dataclass(frozen=True)
 class Peers:
-    http: HttpSettings
-    #: The monitors that do not run here, each with its owner's address, and as it looks without an owner.
-    whereabouts: Callable[[], list[tuple[str | None, Snapshot]]]
-    gauges: Callable[[], dict[str, float]]
+    def __init__(
+        self,
+        http: HttpSettings,
+        owners: Callable[[], Mapping[str, str | None]],
+        as_unowned: Callable[[str], Snapshot],
+        gauges: Callable[[], dict[str, float]],
+    ) -> None:
+        """`owners` gives, for each monitor that does not run here, the address of its partition's replica, if any."""
+        self._http, self._owners, self._as_unowned, self.gauges = http, owners, as_unowned, gauges
+        self._absent: set[tuple[str, str]] = set()  # monitors, each with the replica that should run it and does not
+        Thread(target=self._call_the_roll, name="peers", daemon=True).start()
 
     def unowned(self) -> list[Snapshot]:
-        return [snapshot for url, snapshot in self.whereabouts() if url is None]
+        return [
+            self._as_unowned(name) for name, url in self._owners().items() if not url or (name, url) in self._absent
+        ]
 
     def listing(self, kind: Listing) -> list[Json]:
+        owners = self._owners()
+        answers = self._listings(owners, kind)
+        listed = [each for answer in answers.values() if isinstance(answer, list) for each in answer]
+        for name in owners.keys() - {each["name"] for each in listed}:
+            snapshot = self._as_unowned(name)
+            answer = answers[url] if (url := owners[name]) else snapshot.problem
+            listed.append(entry_of(replace(snapshot, problem=answer if isinstance(answer, str) else NOT_RUN), kind))
+        return listed
+
+    def ask(self, name: str, action: str, options: dict[str, str], body: bytes) -> Any:
+        if (monitor := name.partition("/")[0]) not in (owners := self._owners()):
+            raise no_such_monitor(name, list(owners))
+        url, snapshot, method = owners[monitor], self._as_unowned(monitor), ACTIONS[action]
+        try:
+            if url:
+                return self._request(url, method, f"{action}/{name}", options, body if method == "POST" else None)
+        except Refused as refusal:
+            is_not_run = refusal.status == 404 and name == snapshot.name
+            if not is_not_run and (refusal.status != 502 or action != "monitors"):
+                raise
+            snapshot = replace(snapshot, problem=NOT_RUN if is_not_run else str(refusal))
+        if action == "monitors":
+            return replace(snapshot, name=name).details()
+        raise Refused(503, f"nothing was done, since no replica runs {name} just now: {snapshot.problem}")
+
+    def _call_the_roll(self) -> None:
+        """The group knows who has a partition, but not whether that replica's config has each of its monitors."""
+        missed: set[tuple[str, str]] = set()
+        while True:
+            time.sleep(ROLL_CALL_SECONDS)
+            answers = self._listings(owners := self._owners(), "name")
+            present = {url: {each["name"] for each in own} for url, own in answers.items() if isinstance(own, list)}
+            before, missed = (
+                missed,
+                {(name, url) for name, url in owners.items() if url and url in present and name not in present[url]},
+            )
+            self._absent = before & missed  # once may be a handover
+
+    def _listings(self, owners: Mapping[str, str | None], kind: Listing) -> dict[str, list[Json] | str]:
+        """Each replica's own, or why there is none."""
+
         def listing_of(url: str) -> list[Json] | str:
             try:
                 return list(self._request(url, "GET", "monitors", {kind: "true"}, None))
             except Refused as refusal:
                 return str(refusal)
 
-        whereabouts = self.whereabouts()
-        urls = sorted({url for url, _ in whereabouts if url})
+        urls = sorted(set(filter(None, owners.values())))
         with ThreadPoolExecutor(AT_ONCE) as pool:
-            answers = dict(zip(urls, pool.map(listing_of, urls), strict=True))
-        listed = [each for answer in answers.values() if isinstance(answer, list) for each in answer]
-        names = {each["name"] for each in listed}
-        for url, snapshot in whereabouts:
-            if snapshot.name not in names:
-                answer = answers[url] if url else snapshot.problem
-                unseen = replace(snapshot, problem=answer if isinstance(answer, str) else MOVING)
-                listed.append(unseen.summary() if kind == "summary" else unseen.overview())
-        return listed
-
-    def ask(self, name: str, action: str, options: dict[str, str], body: bytes) -> Any:
-        known = {snapshot.name: (url, snapshot) for url, snapshot in self.whereabouts()}
-        if (found := known.get(name.partition("/")[0])) is None:
-            raise no_such_monitor(name, list(known))
-        (url, snapshot), method = found, ACTIONS[action]
-        try:
-            if url:
-                return self._request(url, method, f"{action}/{name}", options, body if method == "POST" else None)
-        except Refused as refusal:
-            is_moving = refusal.status == 404 and name == snapshot.name
-            if not is_moving and (refusal.status != 502 or action != "monitors"):
-                raise
-            snapshot = replace(snapshot, problem=MOVING if is_moving else str(refusal))
-        if action == "monitors":
-            return replace(snapshot, name=name).details()
-        raise Refused(503, f"nothing was done, since no replica runs {name} just now: {snapshot.problem}")
+            return dict(zip(urls, pool.map(listing_of, urls), strict=True))
 
     def _request(self, url: str, method: str, path: str, options: dict[str, str], body: bytes | None) -> Any:
         """With the config's own token, since this replica has checked the caller's."""
-        token = self.http.token if method == "POST" else self.http.read_token or self.http.token
-        seconds = READ_SECONDS if path.startswith("monitors") else COMMAND_SECONDS
+        token = self._http.token if method == "POST" else self._http.read_token or self._http.token
+        seconds = SECONDS.get(path.partition("/")[0], ANSWER_SECONDS + 5)
         try:
             status, answer = request_json(
                 url, method, path, options, body, token.get_secret_value() if token else None, seconds, {FORWARDED: "1"}

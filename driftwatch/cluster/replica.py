@@ -16,6 +16,7 @@ from driftwatch.errors import InputError
 from driftwatch.kafka.changelog import prepare_topic
 from driftwatch.kafka.membership import Membership
 from driftwatch.outputs.logs import note
+from driftwatch.outputs.settings import AlertSettings
 from driftwatch.outputs.snapshot import Snapshot
 from driftwatch.store.database import cache_database
 
@@ -33,7 +34,7 @@ class Replica:
         self._shards: Mapping[int, Shard] = {}  # replaced and never changed, since other threads read it
         self._released: dict[int, Shard] = {}
         self._group = Membership(config.kafka, config.cluster, config.cluster.advertise or url, self._weights)
-        self.elsewhere = Peers(config.http, self._whereabouts, self._gauges)
+        self.elsewhere = Peers(config.http, self._owners, self._as_unowned, self._gauges)
         self._joining_since: float | None = None
         self._logged_problem, self.is_ready = "", False
 
@@ -42,7 +43,8 @@ class Replica:
         shards = [shard for number, shard in self._shards.items() if self._is_ours(number)]
         return {name: worker for shard in shards for name, worker in shard.workers.items()}
 
-    def follow(self, monitors: Monitors, retry: bool) -> None:
+    def follow(self, monitors: Monitors, retry: bool) -> dict[str, int]:
+        """It refuses nothing, since only an owner could tell, and the replicas' configs would then differ."""
         by_partition: dict[int, dict[str, Listed]] = {}
         for name, listed in monitors.items():
             by_partition.setdefault(self._cluster.partition_of(name), {})[name] = listed
@@ -52,6 +54,7 @@ class Replica:
         if self._joining_since is None:
             self._joining_since = time.monotonic()
             self._group.join()
+        return {"monitors": len(monitors)}
 
     def tend(self) -> None:
         self._report_group()
@@ -99,21 +102,29 @@ class Replica:
     def _weights(self) -> list[int]:
         return [len(self._by_partition.get(number, ())) for number in range(self._cluster.partitions)]
 
-    def _whereabouts(self) -> list[tuple[str | None, Snapshot]]:
-        """The monitors that do not run here, each with its owner's address, and as it looks without an owner."""
-        others, running, shards, found = self._group.others, self.workers, self._shards, []
-        for number, monitors in self._by_partition.items():
-            problem = "no replica has it at the moment"
-            if not self._group.view.is_fresh:
-                problem = self._group.problem or "this replica has no word from the cluster's group"
-            elif number in shards:
-                problem = shards[number].problem
-            found += [
-                (others.get(number), Snapshot(name, settings.topic, settings, "unowned", problem))
-                for name, (settings, _) in monitors.items()
-                if name not in running
-            ]
-        return found
+    def _owners(self) -> dict[str, str | None]:
+        others, running = self._group.others, self.workers
+        return {
+            name: others.get(number)
+            for number, own in self._by_partition.items()
+            for name in own
+            if name not in running
+        }
+
+    def _as_unowned(self, name: str) -> Snapshot:
+        number, problem = self._cluster.partition_of(name), "no replica has it at the moment"
+        if not self._group.view.is_fresh:
+            problem = self._group.problem or "this replica has no word from the cluster's group"
+        elif shard := self._shards.get(number):
+            problem = shard.problem
+        listed = self._by_partition.get(number, {}).get(name)  # it may have left the config just now
+        return Snapshot(
+            name,
+            listed.settings.topic if listed else "",
+            listed.settings if listed else AlertSettings(),
+            "unowned",
+            problem,
+        )
 
     def _gauges(self) -> dict[str, float]:
         view = self._group.view

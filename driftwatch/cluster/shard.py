@@ -2,9 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from pathlib import Path
 from threading import Event, Thread
 
 from driftwatch.config.models import Config
@@ -13,23 +12,18 @@ from driftwatch.daemon.courier import Courier
 from driftwatch.daemon.crew import Crew, stop
 from driftwatch.daemon.worker import Worker
 from driftwatch.errors import InputError
-from driftwatch.kafka.changelog import Change, Changelog
+from driftwatch.kafka.changelog import Changelog
 from driftwatch.kafka.turns import turn
 from driftwatch.outputs.logs import log, note
-from driftwatch.store.mirror import MirroredState, Pieces, monitor_of
+from driftwatch.store.mirror import MirroredState, pieces_of
 from driftwatch.store.state_file import StateFile
 
 #: A writer learns only by writing that it has been fenced.
 CHECK_SECONDS = 10
-LOOK_SECONDS, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 0.2, 1.0, 30.0
-
-
-def pieces_of(names: Collection[str], changes: Iterable[Change], folder: Path) -> dict[str, Pieces]:
-    pieces = {name: Pieces(folder) for name in names}
-    for key, value in changes:
-        if own := pieces.get(monitor_of(key)):
-            own.note(key, value)
-    return pieces
+LOOK_SECONDS = 0.2
+#: The pauses between failures in a row. They grow so long that even a large import gets its turn.
+PAUSES = (1, 4, 16, 64, 128)
+SETTLED_SECONDS = 60
 
 
 class Shard:
@@ -63,7 +57,7 @@ class Shard:
         return not self._thread.is_alive()
 
     def _run(self) -> None:
-        pause = FIRST_RETRY_SECONDS
+        failures = 0
         while not self._released.is_set():
             # A replica that was put out, and does not know yet, must not fence the rightful owner.
             if not self._is_ours():
@@ -78,13 +72,10 @@ class Shard:
             except Exception as error:
                 log.error("a state partition crashed", exc_info=error)
                 self.problem = f"an internal error ({type(error).__name__}); the log of its replica has the traceback"
-            if not self._released.wait(pause) and self._is_ours():
+            failures = 0 if time.monotonic() - began > SETTLED_SECONDS else failures
+            if not self._released.wait(PAUSES[min(failures, len(PAUSES) - 1)]) and self._is_ours():
                 note(logging.WARNING, f"restoring again: {self.problem}", partition=self._partition)
-            pause = (
-                FIRST_RETRY_SECONDS
-                if time.monotonic() - began > CHECK_SECONDS
-                else min(2 * pause, LONGEST_RETRY_SECONDS)
-            )
+            failures += 1
 
     def _own(self) -> None:
         assert self._config.cluster is not None

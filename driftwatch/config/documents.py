@@ -29,6 +29,7 @@ def read_document(path: Path, folder: Path) -> Any:
         hint = "; indent with spaces, not tabs" if "'\\t'" in str(error.problem) else ""
         is_quoted = re.match("found undefined alias|could not determine|found undefined tag", str(error.problem))
         problem = "a value that starts with * or ! needs quotes" if is_quoted else error.problem
+        problem = "a second document; put the monitors into one list" if "another document" in str(problem) else problem
         raise InputError(f"{path}{line}: {problem}{hint}") from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{path}: not a YAML file in UTF-8; save it with that encoding") from None

@@ -60,6 +60,8 @@ class Roster:
             if "topics" in entry.own:
                 _check_patterns(entry)
                 continue
+            if "*" in str(entry.own.get("topic")):
+                raise InputError(f"{within(entry.place, 'topic')}: a pattern goes under `topics`")
             settings = entry.settings()
             if settings.name.lower() in taken:
                 raise InputError(f'{within(entry.place, "name")}: another monitor is called "{settings.name}" too')

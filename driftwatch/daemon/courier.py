@@ -45,8 +45,7 @@ class Courier:
         except Trouble as trouble:
             note(logging.ERROR, f"cannot write to {topic}: {trouble}", topic=topic)
             self._retry_at[topic] = time.monotonic() + RETRY_SECONDS
-            if trouble.state == "broker_unreachable":
-                self.close()
+            self.close()  # after one refusal, the client would refuse every topic
             return False
         self._retry_at[topic] = 0
         return True

@@ -3,7 +3,7 @@
 import logging
 import signal
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from threading import Thread
@@ -13,7 +13,7 @@ from driftwatch.config.loading import load_config
 from driftwatch.config.models import Config
 from driftwatch.config.roster import Monitors, Roster
 from driftwatch.daemon.courier import Courier
-from driftwatch.daemon.crew import Placement
+from driftwatch.daemon.placement import Placement
 from driftwatch.daemon.serving import Daemon
 from driftwatch.errors import InputError
 from driftwatch.kafka.admin import commit_offsets, topics_on
@@ -42,7 +42,7 @@ class Process:
     def run(self) -> None:
         placement, daemon = self._placement, self._daemon
         with closing(self._courier), ExitStack() as serving, closing(placement):
-            self._follow(retry=False)
+            self._follow(self._roster, self._topics, retry=False)
             # Only now, so that the first scrape after a restart has the open incidents.
             daemon.serve(lambda: placement.workers, lambda: placement.is_ready, placement.elsewhere)
             serving.callback(daemon.server.stop)
@@ -66,8 +66,10 @@ class Process:
                 self._reload(*load_config(self._path))
             except InputError as error:
                 note(logging.ERROR, f"the config was not reloaded: {error}")
-        if self._topics != self._followed_topics and any((changes := self._follow(retry=False)).values()):
-            note(logging.INFO, "the topics that fit a pattern have changed", **changes)
+        if (topics := self._topics) != self._followed_topics:
+            known, logged = set(self._monitors), self._follow(self._roster, topics, retry=False)
+            if known != set(self._monitors):
+                note(logging.INFO, "the topics that fit a pattern have changed", **logged)
         return False
 
     def _reload(self, config: Config, roster: Roster) -> None:
@@ -75,31 +77,20 @@ class Process:
         for name in NEED_RESTART:
             if getattr(config, name) != getattr(self._config, name):
                 raise InputError(f"{name}: changes only with a restart")
-        topics, workers = self._topics_for(roster), self._placement.workers
-        for name, (settings, entry) in roster.among(topics)[0].items():
-            if name in workers:
-                workers[name].check_change(settings, entry.place)
+        logged = self._follow(roster, topics := self._topics_for(roster), retry=True)
         self._config, self._roster, self._topics = config, roster, topics
         start_logging(config.log)
-        note(logging.INFO, "config reloaded", **self._follow(retry=True))
+        note(logging.INFO, "config reloaded", **logged)
 
-    def _follow(self, retry: bool) -> dict[str, list[str]]:
-        """Says which monitors start again, and which are gone."""
-        self._followed_topics, old = self._topics, self._monitors
-        monitors, problems = self._roster.among(self._followed_topics)
+    def _follow(self, roster: Roster, topics: Collection[str], retry: bool) -> Mapping[str, object]:
+        monitors, problems = roster.among(topics)
+        logged = self._placement.follow(monitors, retry)
         if not monitors:
             problems.append("no topic fits the patterns yet")
         for problem in sorted(set(problems) - set(self._problems)):
             note(logging.WARNING, problem)
-        failed = {name for name, worker in self._placement.workers.items() if retry and not worker.is_alive}
-        self._placement.follow(monitors, retry)
-        self._monitors, self._problems = monitors, problems
-        restarted = [
-            name
-            for name, each in monitors.items()
-            if name in failed or name not in old or old[name].settings != each.settings
-        ]
-        return {"restarted": sorted(restarted), "removed": sorted(old.keys() - monitors.keys())}
+        self._monitors, self._problems, self._followed_topics = monitors, problems, topics
+        return logged
 
     def _topics_for(self, roster: Roster) -> Collection[str]:
         return set(topics_on(self._config.kafka)) if roster.patterned else set()
@@ -108,15 +99,20 @@ class Process:
         while True:
             time.sleep(DISCOVERY_SECONDS)
             with suppress(Trouble):  # each monitor says so itself
-                if (roster := self._roster).patterned:
-                    self._topics = self._topics_for(roster)
+                if self._roster.patterned:
+                    self._topics = self._topics_for(self._roster)
 
     def _commit_for_lag_tools(self) -> None:
         committed: dict[str, Any] = {}
+        has_warned = False
         while prefix := self._config.kafka.group_prefix:
             time.sleep(COMMIT_SECONDS)
             offsets = {prefix + name: worker.offsets for name, worker in self._placement.workers.items()}
             if changed := {group: own for group, own in offsets.items() if own and own != committed.get(group)}:
-                with suppress(Trouble):  # the state has the offsets that count
+                try:
                     commit_offsets(self._config.kafka, changed)
                     committed = offsets
+                except Trouble as trouble:  # the state has the offsets that count
+                    if trouble.state == "access_denied" and not has_warned:
+                        note(logging.WARNING, f"lag tools get no offsets: {trouble}")
+                        has_warned = True

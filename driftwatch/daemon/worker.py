@@ -168,7 +168,9 @@ class Worker:
             self._session.close()
         self._session = None
         while self._answers:
-            self._answers.pop()[0].set_exception(InputError("nothing was changed: the monitor could not save it"))
+            self._answers.pop()[0].set_exception(
+                InputError("the monitor could not confirm the save; look before you repeat this")
+            )
 
     def _fail(self, error: Exception) -> None:
         """The last saved state stands; a full disk is waited out from there."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from email.utils import parsedate_to_datetime
 from unicodedata import normalize
@@ -37,6 +37,8 @@ def text_of(cell: object) -> str:
         return number_text(float(str(cell)))
     if isinstance(cell, list | tuple | dict | set | np.ndarray):
         return COMPOUND
+    if isinstance(cell, timedelta):
+        return number_text(cell.total_seconds())
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
         return ""
     return cell.isoformat() if isinstance(cell, date) else str(cell)

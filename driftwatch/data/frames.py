@@ -5,7 +5,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from driftwatch.data.arrays import Ints
 from driftwatch.data.columns import Column, Numbers, column_of, is_exact, numbers_of, numbers_of_float32
@@ -50,6 +50,9 @@ def _of_pandas(series: Any) -> Column | list[Any]:
         values = series.values if isinstance(kind, np.dtype) else series.to_numpy(np.float64, na_value=np.nan)
         if numbers := _numbers(values, kind.kind == "f", getattr(kind, "itemsize", 8) == 4):
             return numbers
+    elif kind.kind in "Mm":
+        times = series.values  # in UTC, where the column has a zone
+        return _of_times(times if isinstance(times, np.ndarray) else times.__arrow_array__().to_numpy())
     elif kind.kind in "bU" or kind.name in ("str", "string", "category"):
         codes, distinct = series.array.factorize()
         return _spread(distinct.tolist(), codes)
@@ -58,7 +61,9 @@ def _of_pandas(series: Any) -> Column | list[Any]:
 
 def _of_narwhals(series: nw.Series[Any]) -> Column | list[Any]:
     kind = series.dtype
-    if kind.is_float() or kind.is_integer():
+    if kind in (nw.Date, nw.Datetime, nw.Duration):
+        return _of_times(series.to_numpy())
+    if kind.is_float() or (kind.is_integer() and kind not in (nw.Int128, nw.UInt128)):
         if numbers := _numbers(series.to_numpy(), kind.is_float(), kind == nw.Float32):
             return numbers
     elif kind in (nw.String, nw.Categorical, nw.Enum, nw.Boolean):
@@ -75,6 +80,16 @@ def _numbers(values: ArrayLike, is_float: bool, is_narrow: bool) -> Numbers | No
     """None for integers that a float cannot hold."""
     numbers = numbers_of_float32(values) if is_float and is_narrow else numbers_of(values)
     return numbers if is_float or is_exact(numbers) else None
+
+
+def _of_times(values: NDArray[Any]) -> Column | list[Any]:
+    """Durations as seconds, and moments as text in UTC. Python's own types end at the year 9999."""
+    if values.dtype.kind == "m":
+        return numbers_of(values / np.timedelta64(1, "s"))
+    if values.dtype.kind != "M":
+        return list(values)
+    distinct, codes = np.unique(values, return_inverse=True)
+    return _spread(np.where(np.isnat(distinct), "", np.datetime_as_string(distinct, "auto")).tolist(), codes)
 
 
 def _spread(distinct: list[Any], codes: Ints) -> Column:

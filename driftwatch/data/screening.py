@@ -29,7 +29,11 @@ def kind_of(name: str, column: Column) -> Kind:
     if isinstance(column, Categories):
         if mostly(column, lambda text: text.lower() in ("true", "false")):
             return "boolean"
-        if not mostly(column, _is_number) or any(map(_PADDED_CODE.fullmatch, column.counts())):
+        if (
+            not mostly(column, _is_number)
+            or any(map(_PADDED_CODE.fullmatch, column.counts()))
+            or _are_long_codes(column)
+        ):
             return "category"
     return "category" if _NAMED_LIKE_AN_ID.search(name) else "number"
 
@@ -95,6 +99,12 @@ def mostly(column: Categories, holds: Callable[[str], object]) -> bool:
 
 def _is_number(text: str) -> bool:
     return not math.isnan(number_in(text))
+
+
+def _are_long_codes(column: Categories) -> bool:
+    """Whole numbers that differ only in digits which a float does not keep."""
+    long = [text for text in column.names if len(text) > 15 and text.isdecimal()]
+    return len(set(map(number_in, long))) < MOSTLY * len(long)
 
 
 def _runs_with_the_rows(values: Floats) -> bool:

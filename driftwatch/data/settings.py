@@ -1,5 +1,6 @@
 """Which fields of a record mean what."""
 
+import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -26,6 +27,8 @@ def _beside_the_config(path: Path, info: ValidationInfo) -> Path:
 
 
 def _from_percent(given: object) -> object:
+    if re.fullmatch(r"[1-9]\d+|[2-9]", str(given)):
+        raise ValueError(f"must be from 0 to 1, or a percentage such as {given}%")
     return f"{given[:-1].strip()}e-2" if isinstance(given, str) and given.endswith("%") else given
 
 

@@ -12,6 +12,7 @@ from driftwatch.kafka.admin import create_topic, shape_of
 from driftwatch.kafka.consumer import Consumer
 from driftwatch.kafka.failures import OffsetsLost, Trouble, UnreadableBatch, explained
 from driftwatch.kafka.producer import Message, Producer
+from driftwatch.kafka.rights import STATE, lacking_on_topics
 from driftwatch.kafka.settings import ClusterSettings, KafkaSettings
 from driftwatch.kafka.turns import waiting
 
@@ -23,6 +24,7 @@ TOPIC_CONFIGS = {
     "cleanup.policy": "compact",
     "segment.bytes": str(64 * 2**20),
     "segment.ms": str(3_600_000),
+    "min.compaction.lag.ms": str(600_000),  # an export reads up to a fixed end, while the owner writes on
     "max.compaction.lag.ms": str(86_400_000),
 }
 #: No monitor's name starts like these keys.
@@ -32,9 +34,16 @@ Change = tuple[bytes, bytes | None]  # None deletes the key
 
 
 def prepare_topic(kafka: KafkaSettings, cluster: ClusterSettings) -> None:
-    """Makes the state topic, or checks that it can hold state."""
+    """Makes the state topic if it is missing, and checks that it can hold state."""
     topic = cluster.state_topic
+    _check_rights(kafka, topic)  # one that may not be described would seem to be missing
     create_topic(kafka, topic, cluster.partitions, TOPIC_CONFIGS)
+    _check_rights(kafka, topic)
+    check_topic(kafka, cluster)
+
+
+def check_topic(kafka: KafkaSettings, cluster: ClusterSettings) -> None:
+    topic = cluster.state_topic
     partitions, policy = shape_of(kafka, topic)
     if policy != "compact":
         raise InputError(
@@ -48,6 +57,11 @@ def prepare_topic(kafka: KafkaSettings, cluster: ClusterSettings) -> None:
     for number in used:
         if any(key == _PARTITIONS for key, _ in read_partition(kafka, cluster, number)):
             return
+
+
+def _check_rights(kafka: KafkaSettings, topic: str) -> None:
+    for sentence in lacking_on_topics(kafka, {topic: STATE}):
+        raise InputError(sentence)
 
 
 def read_partition(
@@ -88,14 +102,14 @@ class Changelog(Producer):
     def __init__(self, kafka: KafkaSettings, cluster: ClusterSettings, partition: int) -> None:
         self._cluster, self._partition, self._lock = cluster, partition, Lock()
         self.trouble: Trouble | None = None
-        self.written_at = time.monotonic()
+        self.written_at, self._offset = time.monotonic(), -1
         waits = dict.fromkeys(("max_block_ms", "delivery_timeout_ms"), 1000 * PATIENCE_SECONDS)
-        name = f"{cluster.group}-{partition}"
+        name = f"{cluster.state_topic}-{partition}"  # not the group's, or two groups on one topic would both write
         super().__init__(
             kafka, transactional_id=name, transaction_timeout_ms=600_000, retry_backoff_ms=20, linger_ms=0, **waits
         )
         try:
-            with explained(kafka):
+            with explained(kafka, f"Write on the transactional ids that start with {cluster.state_topic}-"):
                 self._client.init_transactions()
         except Trouble:
             self.close()
@@ -117,10 +131,14 @@ class Changelog(Producer):
             if self.trouble:
                 raise self.trouble
             try:
-                with explained(self._settings):
+                with explained(self._settings, f"Write on the topic {self._cluster.state_topic}"):
                     self._client.begin_transaction()
                     while some := list(islice(messages, IN_FLIGHT)):
-                        offset = self.send(self._cluster.state_topic, some)
+                        before, self._offset = self._offset, self.send(self._cluster.state_topic, some)
+                        if self._offset - len(some) < before:  # changes alone would be a damaged state
+                            raise Trouble(
+                                "unowned", f"cluster.topic: {self._cluster.state_topic} was deleted and made again"
+                            )
                     _in_time(self._client.commit_transaction)
             except BaseException as error:
                 self.trouble = (
@@ -128,7 +146,7 @@ class Changelog(Producer):
                 )
                 raise
             self.written_at = time.monotonic()
-            return offset
+            return self._offset
 
 
 def _in_time(call: Callable[[], None]) -> None:

@@ -103,7 +103,9 @@ class ConfluentConsumer(Consumer):
         return sound
 
     def _note(self, error: KafkaError) -> None:
-        if error.fatal() or error.code() in (*_REFUSAL, KafkaError.TOPIC_AUTHORIZATION_FAILED):
+        if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            self._failure = Trouble("access_denied", f"kafka: the ACLs must grant {self._needs}")
+        elif error.fatal() or error.code() in _REFUSAL:
             self._failure = Trouble(
                 "access_denied", f"kafka.client: confluent cannot read {self._topic} ({error.name()})"
             )

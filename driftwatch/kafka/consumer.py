@@ -32,7 +32,7 @@ class Messages:
 
 class Consumer:
     def __init__(self, settings: KafkaSettings, topic: str) -> None:
-        self._settings, self._topic = settings, topic
+        self._settings, self._topic, self._needs = settings, topic, f"Read on the topic {topic}"
         self._client = connected(
             KafkaConsumer,
             settings,
@@ -48,10 +48,13 @@ class Consumer:
 
     def partitions(self) -> list[int]:
         """As of the last few seconds."""
-        with explained(self._settings):
+        with explained(self._settings, self._needs):
             partitions = self._client.partitions_for_topic(self._topic)
             if not partitions:
                 hint = did_you_mean(self._topic, self._client.topics())
+                hint = hint or (
+                    " Or the ACLs do not grant Read on it." if self._settings.sasl or self._settings.tls else ""
+                )
                 raise Trouble(
                     "topic_missing",
                     f'topic: no topic "{self._topic}" on {",".join(self._settings.bootstrap_servers)}.{hint}',
@@ -64,17 +67,17 @@ class Consumer:
         return str(topic_id) if topic_id else None
 
     def first_offsets(self, partitions: Collection[int]) -> dict[int, int]:
-        with explained(self._settings):
+        with explained(self._settings, self._needs):
             return _by_number(self._client.beginning_offsets(self._lanes(partitions), PATIENCE_MS))
 
     def end_offsets(self, partitions: Collection[int]) -> dict[int, int]:
         """Asks the broker, so this is also what tells an idle one from a dead one."""
-        with explained(self._settings):
+        with explained(self._settings, self._needs):
             return _by_number(self._client.end_offsets(self._lanes(partitions), PATIENCE_MS))
 
     def offsets_at(self, partitions: Collection[int], seconds: float) -> dict[int, int]:
         ends = self.end_offsets(partitions)
-        with explained(self._settings):
+        with explained(self._settings, self._needs):
             found = self._client.offsets_for_times(
                 dict.fromkeys(self._lanes(partitions), max(int(seconds * 1000), 0)), PATIENCE_MS
             )
@@ -97,7 +100,7 @@ class Consumer:
 
     def position(self, partition: int) -> int | None:
         """The next offset. It is past the last record where that is followed by a transaction's marker."""
-        with explained(self._settings):
+        with explained(self._settings, self._needs):
             position: int | None = self._client.position(TopicPartition(self._topic, partition), PATIENCE_MS)
         return position
 
@@ -120,7 +123,7 @@ class Consumer:
         ]
 
     def _polled(self, seconds: float, most: int) -> Any:
-        with explained(self._settings, waits=seconds > 0):
+        with explained(self._settings, self._needs, waits=seconds > 0):
             try:
                 return self._client.poll(int(seconds * 1000), most)
             except (KafkaError, ConnectionError):

@@ -38,8 +38,8 @@ class UnreadableBatch(Exception):
 
 
 @contextmanager
-def explained(settings: KafkaSettings, waits: bool = True) -> Iterator[None]:
-    """Around each call to the client. One that `waits` for the broker lets other monitors compute meanwhile."""
+def explained(settings: KafkaSettings, needs: str = "", waits: bool = True) -> Iterator[None]:
+    """Around each call to the client, which `needs` some rights. While it `waits`, other monitors may compute."""
     servers, began = ",".join(settings.bootstrap_servers), time.monotonic()
     try:
         with waiting() if waits else nullcontext():
@@ -49,9 +49,8 @@ def explained(settings: KafkaSettings, waits: bool = True) -> Iterator[None]:
     except errors.CorruptRecordError:
         raise UnreadableBatch from None
     except errors.AuthorizationError as error:
-        raise Trouble(
-            "access_denied", f"kafka: {servers} refused access ({type(error).__name__}); check the ACLs"
-        ) from None
+        advice = f"the ACLs must grant {needs}" if needs else "check the ACLs"
+        raise Trouble("access_denied", f"kafka: {servers} refused access ({type(error).__name__}); {advice}") from None
     except (errors.KafkaError, OSError) as error:
         raise _trouble(
             settings,

@@ -109,7 +109,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     def _keep(self, job: Callable[[], None]) -> None:
         while not self._leave.is_set():
             try:
-                with explained(self._kafka):
+                with explained(self._kafka, f"Read on the group {self._cluster.group}"):
                     job()
             except Trouble as trouble:
                 self.problem = str(trouble)

@@ -38,7 +38,7 @@ class Producer:
 
     def send(self, topic: str, messages: Iterable[Message]) -> int:
         """Returns once the broker has them all, with the last one's offset."""
-        with explained(self._settings):
+        with explained(self._settings, f"Write on the topic {topic}"):
             send = self._client.send
             receipts = [send(topic, each.value, each.key, list(each.headers), each.partition) for each in messages]
             for receipt in receipts:

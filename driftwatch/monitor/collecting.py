@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from driftwatch.data.rows import Rows, concatenate, unknown_stamps
+from driftwatch.data.settings import covers
 from driftwatch.detect.outcome import FEWEST_ROWS
 from driftwatch.monitor.durations import HOUR, WEEK
 from driftwatch.monitor.fields import FIRST_LOOK
@@ -87,7 +88,18 @@ class Collector:
 
     def rows(self) -> Rows:
         rows = self.open.rows()
-        return concatenate([Rows({}, unknown_stamps(0)), *self.closed, *filter(None, [rows])])
+        rows = concatenate([Rows({}, unknown_stamps(0)), *self.closed, *filter(None, [rows])])
+        if len(rows) == self.kept:
+            return rows
+        # Whether a sample still has the empty column of a rare field would depend on the batches.
+        named = [*self._settings.roles.values(), *self._settings.types, *(self._settings.features or ())]
+        return rows.only(
+            [
+                name
+                for name, column in rows.columns.items()
+                if not column.missing.all() or any(covers(each, name) for each in named)
+            ]
+        )
 
     def traffic(self) -> Traffic:
         return Traffic.of(self.rows(), self._settings.label, self.kept, self.span)

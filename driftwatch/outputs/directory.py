@@ -10,7 +10,7 @@ from driftwatch.outputs.snapshot import Snapshot, Snapshots
 Json = dict[str, Any]
 #: The monitor's name, the action, its options and the request's body.
 Control = Callable[[str, str, dict[str, str], bytes], Any]
-Listing = Literal["summary", "overview"]
+Listing = Literal["name", "summary", "overview"]
 
 
 class Refused(Exception):
@@ -41,7 +41,7 @@ class Directory:
     elsewhere: Elsewhere | None = None
 
     def listing(self, kind: Listing) -> list[Json]:
-        own = [each.summary() if kind == "summary" else each.overview() for each in self.snapshots()]
+        own = [entry_of(each, kind) for each in self.snapshots()]
         if self.elsewhere is None:
             return own
         # In a handover two replicas may each list a monitor, or one may not know yet that it has an owner.
@@ -56,6 +56,12 @@ class Directory:
         if self.elsewhere is None or name.partition("/")[0] in known:
             raise no_such_monitor(name, list(known))
         return self.elsewhere.ask(name, action, options, body)
+
+
+def entry_of(snapshot: Snapshot, kind: Listing) -> Json:
+    if kind == "name":
+        return {"name": snapshot.name, "state": snapshot.state}
+    return snapshot.summary() if kind == "summary" else snapshot.overview()
 
 
 def no_such_monitor(name: str, known: list[str]) -> Refused:

@@ -42,7 +42,9 @@ def incidents_text(monitors: Sequence[Json]) -> str:
     lines = []
     for monitor in monitors:
         state = monitor["state"].replace("_", " ") + (f" ({monitor['problem']})" if monitor["problem"] else "")
-        lines.append(f"{monitor['name']}: {state}; open incidents: {len(monitor['incidents']) or 'none'}")
+        is_unknown = monitor["has_groups"] and monitor["reading"] is None  # its state has not been loaded
+        count = "unknown" if is_unknown else len(monitor["incidents"]) or "none"
+        lines.append(f"{monitor['name']}: {state}; open incidents: {count}")
         for incident in monitor["incidents"]:
             lines.append("  " + incident_text(incident).replace("\n", "\n  "))
             if incident["muted"] == "acknowledged":

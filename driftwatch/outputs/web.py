@@ -6,6 +6,7 @@ import hmac
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -19,7 +20,7 @@ from starlette.routing import Route
 
 from driftwatch.errors import InputError
 from driftwatch.kafka.settings import is_loopback
-from driftwatch.outputs.directory import Directory, Refused
+from driftwatch.outputs.directory import Directory, Listing, Refused
 from driftwatch.outputs.metrics import exposition
 from driftwatch.outputs.pages import CONTENT_POLICY, fleet_page, monitor_page
 from driftwatch.outputs.settings import HttpSettings
@@ -69,7 +70,8 @@ def web_app(settings: HttpSettings, url: str, directory: Directory, is_ready: Ca
         return _page(monitor_page(monitors.ask(request.path_params["name"], "monitors", {})))
 
     def listing(request: Request, monitors: Directory, _: bytes) -> Response:
-        return JSONResponse(monitors.listing("overview" if "overview" in request.query_params else "summary"))
+        kinds: list[Listing] = [kind for kind in get_args(Listing) if kind in request.query_params]
+        return JSONResponse(monitors.listing(kinds[0] if kinds else "summary"))
 
     def command(action: str, request: Request, monitors: Directory, body: bytes) -> Response:
         return JSONResponse(monitors.ask(request.path_params["name"], action, dict(request.query_params), body))

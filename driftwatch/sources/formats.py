@@ -51,11 +51,8 @@ def _parquet(path: Path, options: FileOptions) -> Iterator[Rows]:
     from pyarrow.parquet import ParquetFile
 
     def readable(column: Any) -> Any:
-        """Times go on as text in UTC, and decimals as floats: as Python objects both are slow."""
-        kind = column.type
-        if pa.types.is_timestamp(kind):
-            return column.cast(pa.timestamp("us"), safe=False).cast(pa.string())
-        is_fraction = pa.types.is_decimal(kind) and kind.scale > 0
+        """Decimals go on as floats, since as Python objects they are slow."""
+        is_fraction = pa.types.is_decimal(column.type) and column.type.scale > 0
         return column.cast(pa.string()).cast(pa.float64()) if is_fraction else column
 
     with path.open("rb") as source:

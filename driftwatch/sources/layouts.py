@@ -16,7 +16,7 @@ from driftwatch.sources.decoding import decode_json
 
 #: Fewer messages neither show a layout, nor gain from one.
 FEWEST = 100
-MOST_FIELDS = 1000
+WIDEST = 1000
 #: So many records stay in the processor's cache until their cells are taken out.
 AT_ONCE = 250
 NUMBER = float | None
@@ -61,11 +61,7 @@ def _layout_of(some: list[dict[str, Any]], keys: set[str]) -> Layout:
         return NUMBER if is_number else Any
 
     # In the order in which they come, since the decoder tries that first.
-    return (
-        tuple((key, kind_of(key)) for key in dict.fromkeys([*some[0], *sorted(keys)]))
-        if len(keys) <= MOST_FIELDS
-        else ()
-    )
+    return tuple((key, kind_of(key)) for key in dict.fromkeys([*some[0], *sorted(keys)])) if len(keys) <= WIDEST else ()
 
 
 def _in_layout(layout: Layout, items: list[Any], wanted: Wanted) -> Mapping[str, Column]:
@@ -105,6 +101,8 @@ def _decoder_of_layout(layout: Layout) -> Callable[[bytes], Any]:
 @lru_cache(maxsize=500)
 def _decoder_of_field(name: str) -> Callable[[bytes], Any]:
     """It passes over all fields but those that a dotted name can be under."""
+    if not name.isascii():  # msgspec would never match it
+        return msgspec.json.decode
     steps = name.split(".")
     fields = {".".join(steps[: end + 1]): Any for end in range(len(steps))}
     return msgspec.json.Decoder(TypedDict("Part", fields, total=False)).decode  # type: ignore[operator]

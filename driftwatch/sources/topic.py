@@ -25,6 +25,8 @@ from driftwatch.sources.settings import TopicSettings
 from driftwatch.sources.source import Batch, Progress, Refusal
 
 PROBE_SECONDS = 1.0
+#: A fetch is refused only some polls later, so a refusal stands for this long unless a record comes.
+DOUBT_SECONDS = 10
 #: A partition that is so far ahead of the others is not fetched until they catch up.
 MOST_WAITING = 10_000
 
@@ -40,6 +42,7 @@ class TopicSource:
         self._merge.late = (place or {}).get("late", 0)
         self._heard_at: float = (place or {}).get("heard_at", time.time())
         self._probed_at = -np.inf
+        self._refused: tuple[float, Trouble] | None = None
         self._columniser = Columniser()
         self._refusals = 0  # among the items that wait in the merge
         self._trouble: Trouble | None = None
@@ -65,8 +68,9 @@ class TopicSource:
             late_records=self._merge.late,
             unread=dict(self._partitions.unread),
         )
-        if self._trouble or self._partitions.answered_at < 0:
-            return replace(progress, trouble=(self._trouble and (self._trouble.state, str(self._trouble))) or None)
+        failure = self._trouble or (self._refused[1] if self._refused and time.monotonic() < self._refused[0] else None)
+        if failure or self._partitions.answered_at < 0:
+            return replace(progress, trouble=(failure.state, str(failure)) if failure else None)
         lag, trouble = sum(max(each.end - each.released, 0) for each in partitions), self._partitions.notice
         if not lag and time.time() - self._heard_at > self._settings.silent_after:
             trouble = trouble or (
@@ -95,11 +99,13 @@ class TopicSource:
             held = [number for number in self._partitions.each if self._merge.waiting(number) > MOST_WAITING]
             for number, messages in self._partitions.poll(seconds, held).items():
                 self._take(number, messages)
+                self._refused = None
             if self._partitions.unread.total() > passed_over:
                 self._heard_at = time.time()
             self._trouble = None
         except Trouble as trouble:
             self._trouble = trouble
+            self._refused = (time.monotonic() + DOUBT_SECONDS, trouble) if trouble.state == "access_denied" else None
             # A client that has lost its broker retries busily, and remembers a refusal. A new one does neither.
             self._partitions.close()
             for partition in self._partitions.each.values():

@@ -4,11 +4,14 @@ A key is MONITOR/TABLE/PAGE/PIECE. A page holds the table's rows whose ids are a
 cut into pieces that fit into a message.
 """
 
+import re
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from driftwatch.kafka.changelog import Change
+from driftwatch.monitor.settings import NAME
 from driftwatch.store.codec import Damaged, decode, encode
 from driftwatch.store.database import FORMAT, cache_database, check_format, damaged
 from driftwatch.store.state_file import StateFile
@@ -17,7 +20,6 @@ from driftwatch.store.state_file import StateFile
 PAGE_BITS = {"state": 0, "chunks": 0, "unsent": 0, "past_references": 0, "waiting": 0, "outcomes": 10}
 PIECE_BYTES = 500_000
 
-Change = tuple[bytes, bytes | None]  # None deletes the key
 Page = tuple[str, int]
 
 
@@ -61,8 +63,16 @@ class Pieces:
         target.commit()
 
 
-def monitor_of(key: bytes) -> str:
-    return key.partition(b"/")[0].decode(errors="replace")
+def pieces_of(names: Collection[str], changes: Iterable[Change], folder: Path) -> dict[str, Pieces]:
+    """Of these monitors or, without any, of all that have a key."""
+    pieces = {name: Pieces(folder) for name in names}
+    for key, value in changes:
+        name = key.partition(b"/")[0].decode(errors="replace")
+        if not names and name not in pieces and re.fullmatch(NAME, name):
+            pieces[name] = Pieces(folder)
+        if name in pieces:
+            pieces[name].note(key, value)
+    return pieces
 
 
 def pages_of(database: sqlite3.Connection) -> list[Page]:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from driftwatch import InputError, compare
+from driftwatch.data.frames import rows_of
 from tests.tables import planted, quiet
 
 FORMS = {
@@ -63,3 +64,32 @@ def test_the_callers_table_is_not_changed(tables):
 def test_what_cannot_be_compared_says_why(tables, change, message):
     with pytest.raises(InputError, match=message):
         compare(tables[0], change(tables[1]), "label")
+
+
+LIBRARIES = {
+    "arrow": lambda table: table,
+    "polars": pl.from_arrow,
+    "pandas": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
+}
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_far_dates_durations_and_long_codes_are_read_for_what_they_are(library):
+    table = pa.table(
+        {
+            "day": pa.array([19_723, 2**31 - 1, None], pa.date32()),
+            "at": pa.array([1_704_067_200_500, 2**50, None], pa.timestamp("ms", "Europe/Berlin")),
+            "took": pa.array([1_500_000, 0, None], pa.duration("us")),
+            "code": pa.array([2**62, 2**62 + 1, 2**62]),
+        }
+    )
+    rows = rows_of(LIBRARIES[library](table))
+    np.testing.assert_array_equal(rows.column("day").as_numbers().values, [1_704_067_200, np.nan, np.nan])
+    np.testing.assert_array_equal(rows.column("at").as_numbers().values, [1_704_067_200.5, np.nan, np.nan])
+    np.testing.assert_array_equal(rows.numbers("took"), [1.5, 0, np.nan])
+    assert rows.categories("code").counts() == {str(2**62): 2, str(2**62 + 1): 1}
+
+
+def test_a_shift_among_codes_too_long_for_a_float_is_found(random):
+    before, after = (pl.DataFrame({"c": 2**62 + (random.random(2000) < share)}).cast(pl.Int128) for share in (0.2, 0.8))
+    assert compare(before, after).drift["covariate"].detected

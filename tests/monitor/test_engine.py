@@ -201,3 +201,17 @@ def test_a_judged_window_is_freed_without_the_collector(random):
         assert not [each for each in gc.get_objects() if type(each) is Pool]
     finally:
         gc.enable()
+
+
+def test_a_rare_field_in_a_sampled_reference_does_not_make_the_events_depend_on_the_batches(random):
+    records = quiet(30_000, random).assign(at=1_700_000_000 + np.arange(30_000) / 3000).to_dict("records")
+    for number in range(0, 30_000, 1000):
+        records[number][f"rare{number}"] = 1
+
+    def events(size):
+        monitor = Monitor("label", time="at", reference="8s", window="1s")
+        return [
+            event for start in range(0, 30_000, size) for event in monitor.update_many(records[start : start + size])
+        ]
+
+    assert events(100) == events(10_000) != []

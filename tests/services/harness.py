@@ -86,9 +86,13 @@ class Broker:
             "listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
             f"ssl.keystore.type=PEM\nssl.keystore.location={folder}/broker.pem",
             f"ssl.truststore.type=PEM\nssl.truststore.location={folder}/ca.crt",
+            "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users=User:ANONYMOUS;User:watcher;User:CN=client",
             "listener.name.ssl.ssl.client.auth=required",
             "sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512,OAUTHBEARER",
-            login.format("plain", f"{security}.plain.PlainLoginModule", f'user_watcher="{PASSWORD}"'),
+            login.format(
+                "plain", f"{security}.plain.PlainLoginModule", f'user_watcher="{PASSWORD}" user_limited="{PASSWORD}"'
+            ),
             login.format("scram-sha-512", f"{security}.scram.ScramLoginModule", ""),
             login.format(
                 "oauthbearer",

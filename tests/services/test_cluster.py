@@ -1,6 +1,7 @@
 """Replicas on the real broker: what they make of a stream together is what one unbroken process makes of it."""
 
 import json
+import re
 import signal
 import uuid
 from collections import Counter
@@ -161,7 +162,7 @@ def test_a_state_moves_in_and_out_and_any_replica_reaches_any_monitor(broker, da
     assert other.having("churn", records=12_000)["reference"]["version"] == 1
 
     owner.stop(signal.SIGKILL)
-    assert other.api("fraud")["state"] == "unowned" and "nothing" not in other.api("fraud")["problem"]
+    assert re.search(r"fraud: unowned .*; open incidents: unknown", other.command("incident", "list").stdout)
     assert other.having("fraud", state="watching")["incidents"][0]["muted"] == "acknowledged"
 
     assert other.command("cluster", "export", tmp_path / "out").returncode == 0
@@ -177,6 +178,26 @@ def test_a_state_moves_in_and_out_and_any_replica_reaches_any_monitor(broker, da
     other.having("fraud", state="watching")
 
 
+def test_a_monitor_that_its_owners_config_lacks_is_unowned(broker, daemon_for):
+    monitors, cluster = (
+        [{"name": name, "topic": broker.topic()} for name in ("fraud", "churn")],
+        new_cluster(partitions=1),
+    )
+    behind = daemon_for(monitors[0], cluster=cluster).start()
+    eventually(lambda: exported_by(behind))
+    ahead = daemon_for(*monitors, cluster=cluster).start(
+        "import driftwatch.cluster.peers as p; p.ROLL_CALL_SECONDS = 0.5"
+    )
+    ahead.having("fraud", state="learning")
+    eventually(lambda: [sample.labels["monitor"] for sample in ahead.metric("unowned")] == ["churn"])
+    assert "config" in ahead.api("churn")["problem"]
+
+    behind.config = {**ahead.config, "http": behind.config["http"]}
+    behind.write_config()
+    behind.process.send_signal(signal.SIGHUP)
+    eventually(lambda: not ahead.metric("unowned") and exported_by(behind) == {"fraud", "churn"})
+
+
 def test_a_new_writer_fences_the_old_one_whose_open_transaction_is_never_read(broker):
     kafka, cluster = KafkaSettings(bootstrap_servers=broker.address), ClusterSettings(**new_cluster(partitions=2))
     prepare_topic(kafka, cluster)
@@ -184,7 +205,7 @@ def test_a_new_writer_fences_the_old_one_whose_open_transaction_is_never_read(br
 
     def changes():
         yield from ((b"m/%d" % number, b"half done") for number in range(100))
-        taken.append(Changelog(kafka, cluster, 1))
+        taken.append(Changelog(kafka, cluster.model_copy(update={"group": "renamed", "topic": cluster.state_topic}), 1))
 
     with closing(Changelog(kafka, cluster, 1)) as old:
         old.write([(b"m/0", b"saved")])
@@ -194,6 +215,15 @@ def test_a_new_writer_fences_the_old_one_whose_open_transaction_is_never_read(br
             old.write([(b"m/0", b"too late")])
     with closing(taken[0]) as new:
         assert [change for change in new.read() if change[0].startswith(b"m/")] == [(b"m/0", b"saved")]
+
+        with broker.admin() as admin:
+            admin.delete_topics([cluster.state_topic])
+            eventually(lambda: cluster.state_topic not in admin.list_topics())
+        prepare_topic(kafka, cluster)
+        with pytest.raises(Trouble):
+            new.write([(b"m/1", b"only a change")])
+    with closing(Changelog(kafka, cluster, 1)) as newest:
+        assert not [change for change in newest.read() if change[0].startswith(b"m/")]
 
 
 def test_a_topic_that_would_lose_state_is_refused(broker, daemon_for):

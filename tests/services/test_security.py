@@ -5,10 +5,13 @@ import time
 
 import numpy as np
 import pytest
+from confluent_kafka import admin as acls
 
+from driftwatch.kafka.changelog import prepare_topic
+from driftwatch.kafka.settings import ClusterSettings, KafkaSettings
 from driftwatch.store.state_file import StateFile
-from tests.services.harness import PASSWORD, TOKEN, messages_of, on_each_client, web
-from tests.tables import quiet, turn
+from tests.services.harness import PASSWORD, TOKEN, eventually, messages_of, on_each_client, web
+from tests.tables import drifting, quiet, turn
 
 ADDRESS = "marked.person@example.org"
 
@@ -96,3 +99,47 @@ def test_a_marked_secret_and_address_appear_in_nothing_that_leaves(broker, daemo
     file = StateFile(path)
     assert "IGNORED" not in repr(file.load())
     file.close()
+
+
+def test_a_cluster_runs_on_the_documented_acls_and_each_that_is_missing_is_named(broker, daemon_for, random):
+    topic, events, dead = broker.topic([b"junk", *messages_of(drifting(random))]), broker.topic(), broker.topic()
+    cluster = {"group": f"g-{topic}", "partitions": 2}
+    prepare_topic(KafkaSettings(bootstrap_servers=broker.address), ClusterSettings(**cluster))
+    login = {"mechanism": "PLAIN", "username": "limited", "password": PASSWORD}
+    kafka, state = secured(broker, "PLAIN", sasl=login), f"g-{topic}-state"
+    daemon = daemon_for(
+        {"topic": topic, "dead_letter_topic": dead}, kafka=kafka, cluster=cluster, events={"topic": events}
+    )
+    client = acls.AdminClient({"bootstrap.servers": broker.address})
+
+    def grant(kind, name, *rights):
+        match = acls.ResourcePatternType["PREFIXED" if name.endswith("-") else "LITERAL"]
+        allow = acls.AclPermissionType.ALLOW
+        bindings = [acls.AclBinding(kind, name, match, "User:limited", "*", right, allow) for right in rights]
+        for granted in client.create_acls(bindings).values():
+            granted.result()
+
+    grant("TOPIC", topic, "DESCRIBE")
+    grant("TOPIC", state, "READ")
+    assert f"grant Write and DescribeConfigs on the topic {state}" in daemon.command("run").stderr
+    said = daemon.command("check", "--connect").stderr
+    for resource in (
+        f"Read on the topic {topic}",
+        f"topic {events}",
+        f"topic {state}",
+        f"group g-{topic}",
+        f"with {state}-",
+    ):
+        assert resource in said
+
+    grant("TOPIC", topic, "READ")
+    grant("TOPIC", events, "WRITE")
+    grant("TOPIC", state, "WRITE", "DESCRIBE_CONFIGS")
+    grant("GROUP", f"g-{topic}", "READ")
+    grant("TRANSACTIONAL_ID", f"{state}-", "WRITE")
+    # Dead letters that are refused must not keep the events from their topic.
+    details = daemon.start().having(records=12_000, state="watching")
+    assert details["reading"]["skipped"] == {"dead_letter_not_sent": 1}
+    eventually(lambda: len(broker.read(events)) == len(daemon.events()) > 1)
+    grant("TOPIC", dead, "WRITE")
+    assert daemon.command("check", "--connect").returncode == 0

@@ -51,7 +51,7 @@ def test_one_doubtful_message_is_not_left_for_later(value):
 
 
 CELLS = st.sampled_from([None, 1, 2.5, 2**60 + 1, True, "a", "", [1], {"x": 1}, {"x": "b"}])
-RECORDS = st.dictionaries(st.sampled_from(["a", "b", "a.x", 'say "é"']), CELLS)
+RECORDS = st.dictionaries(st.sampled_from(["a", "b", "a.x", "région", 'say "a"']), CELLS)
 
 
 @given(st.lists(st.lists(RECORDS, min_size=1, max_size=3), min_size=2, max_size=4), RECORDS)
@@ -65,3 +65,5 @@ def test_a_known_layout_gives_the_columns_of_plain_dicts(batches, common):
         messages = [json.dumps(record, sort_keys=True).encode() for record in records]
         expected = rows_of_records(list(map(json.loads, messages))).columns
         assert cells(columniser.columns(everything, messages, None)) == cells(expected)
+        for name in expected:
+            assert cells(columniser.columns(everything, messages, name))[name] == cells(expected)[name]

@@ -1,0 +1,14 @@
+"""The one clock, for driftwatch and for the peers in their own environment."""
+
+import time
+from collections.abc import Callable
+
+
+def seconds_of(work: Callable[[], object], times: int = 5) -> float:
+    """The least CPU time of several runs."""
+    spent = []
+    for _ in range(times):
+        start = time.process_time()
+        work()
+        spent.append(time.process_time() - start)
+    return min(spent)
