@@ -3,8 +3,10 @@
 import time
 import tracemalloc
 from functools import partial
+from itertools import chain
 from statistics import median
 
+import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier
 
@@ -40,27 +42,21 @@ def compare(bench: Bench) -> None:
 
 
 def tree(bench: Bench) -> None:
-    head("table", "rows", "scikit-learn", "`grow`", "times faster", "LightGBM", "from bins", "times faster")
+    """By default a split must pay its price, so our tree is smaller. Without one it has the peers' size."""
+    head("table", "rows", "price", "leaves", "scikit-learn", "`grow`", "faster", "LightGBM", "from bins", "faster")
     cases = [(each, 30_000) for each in (*real_tables(bench.data, "credit-card-default"), Shape("numeric", 23))]
     more = [(Shape("mixed", 23), 30_000), (Shape("numeric", 23), 1000), (Shape("numeric", 100), 200_000)]
     for source, size in (*cases, *more):
         table = source.draw(size, bench.seed)
-        whole = seconds_of(partial(driftwatch.grow, table, "label"))
         rows = rows_of(table)
         binned = Bins.learn(rows, driftwatch.grow(table, "label").document.columns).apply(rows)
         classes = ClassRule.learn("label", rows.categories("label")).apply(rows.categories("label"))
-        part = seconds_of(partial(Learner().fit, binned, classes.codes, classes.names), 7)
-        sklearn, lightgbm = bench.peer("sklearn", table), bench.peer("lightgbm", table)
-        row(
-            source,
-            f"{size:,}",
-            ms(sklearn),
-            ms(whole),
-            f"{sklearn / whole:.1f}",
-            ms(lightgbm),
-            ms(part),
-            f"{lightgbm / part:.1f}",
-        )
+        peers = bench.peer("sklearn", table), bench.peer("lightgbm", table)
+        for name, options in (("default", {}), ("none", {"price": 0, "soft_size": 0})):
+            grow = partial(driftwatch.grow, table, "label", **options)
+            own = seconds_of(grow), seconds_of(partial(Learner(**options).fit, binned, classes.codes, classes.names), 7)
+            cells = [(ms(peer), ms(spent), f"{peer / spent:.1f}") for peer, spent in zip(peers, own, strict=True)]
+            row(source, f"{size:,}", name, len(grow()), *cells[0], *cells[1])
 
 
 def update(bench: Bench) -> None:
@@ -101,28 +97,28 @@ def similarity(bench: Bench) -> None:
 
 
 def growth(bench: Bench) -> None:
-    """Ten times the rows, and ten times the columns."""
-    head("`compare` of", "rows a side", "time", "times the first", "memory", "times the first")
+    """Ten times the rows, and ten times the columns, step by step."""
+    head("`compare` of", "rows a side", "without drift", "grown by", "with drift", "grown by", "memory", "grown by")
     for cases in (
-        [(Shape("mixed", 30), size) for size in (50_000, 500_000)],
-        [(Shape("mixed", columns), 5000) for columns in (50, 500)],
+        [(Shape("mixed", 30), size) for size in (5000, 50_000, 500_000)],
+        [(Shape("mixed", columns), 5000) for columns in (5, 50, 500)],
     ):
-        first = None
+        previous = None
         for shape, size in cases:
-            table = shape.draw(2 * size, bench.seed)
-            # With drift, since each of those then gets the finer test.
-            work = partial(driftwatch.compare, table[:size], with_drift(table[size:], bench.seed), "label")
-            seconds = seconds_of(work, 2)
-            tracemalloc.start()
-            work()
-            memory = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
-            first = first or (seconds, memory)
-            row(
-                shape,
-                f"{size:,}",
-                ms(seconds),
-                f"{seconds / first[0]:.1f}",
-                f"{memory / 2**20:,.0f} MB",
-                f"{memory / first[1]:.1f}",
-            )
+            costs = np.median([_costs(shape, size, seed) for seed in range(bench.seed, bench.seed + 5)], axis=0)
+            texts = ms(costs[0]), ms(costs[1]), f"{costs[2]:,.0f} MB"
+            factors = [f"{cost / previous[at]:.1f}" if previous is not None else "" for at, cost in enumerate(costs)]
+            row(shape, f"{size:,}", *chain(*zip(texts, factors, strict=True)))
+            previous = costs
+
+
+def _costs(shape: Shape, size: int, seed: int) -> tuple[float, float, float]:
+    """Seconds without drift, and seconds and megabytes with it."""
+    table = shape.draw(2 * size, seed)
+    before, after = table[:size], table[size:]
+    quiet, changed = (partial(driftwatch.compare, before, each, "label") for each in (after, with_drift(after, seed)))
+    tracemalloc.start()
+    changed()
+    memory = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds_of(quiet, 1), seconds_of(changed, 1), memory / 2**20
