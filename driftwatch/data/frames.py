@@ -51,8 +51,8 @@ def _of_pandas(series: Any) -> Column | list[Any]:
         if numbers := _numbers(values, kind.kind == "f", getattr(kind, "itemsize", 8) == 4):
             return numbers
     elif kind.kind in "Mm":
-        times = series.values  # in UTC, where the column has a zone
-        return _of_times(times if isinstance(times, np.ndarray) else times.__arrow_array__().to_numpy())
+        is_arrow = hasattr(kind, "pyarrow_dtype")
+        return _of_times(series.array.__arrow_array__().to_numpy() if is_arrow else series.to_numpy(kind.base))
     elif kind.kind in "bU" or kind.name in ("str", "string", "category"):
         codes, distinct = series.array.factorize()
         return _spread(distinct.tolist(), codes)

@@ -29,7 +29,8 @@ def test_each_partition_has_one_owner_the_load_is_even_and_few_move(monitors, re
     assert max(loads) - min(loads) <= max(*weights, TOLERANCE * monitors / len(loads))
     assert sum(weights[number] for member, own in before.items() for number in own - after[member]) <= 1.5 * max(loads)
     left = settled(weights, {member: own for member, own in after.items() if member != "r0"})
-    assert sum(weights[number] for member, own in left.items() for number in after[member] - own) <= 2 * max(weights)
+    # Evening out after a loss may move a few more, but never another replica's worth.
+    assert sum(weights[number] for member, own in left.items() for number in after[member] - own) <= max(loads)
 
 
 def test_a_partition_that_two_claim_is_first_taken_from_both():

@@ -1,21 +1,25 @@
 import json
 import signal
+from contextlib import suppress
 
 import pytest
 from kafka import TopicPartition
+from kafka.errors import CoordinatorNotAvailableError
 
 from tests.services.harness import Prometheus, driftwatch, eventually, messages_of, on_each_client, web
 from tests.tables import PLANTED, drifting, of_type, quiet
 
 
 @on_each_client
-def test_a_fed_file_becomes_affinities_and_a_rule_in_prometheus(broker, daemon_for, spawn, tmp_path, random):
-    table = drifting(random)
+def test_a_fed_file_becomes_affinities_and_a_rule_in_prometheus(broker, client, daemon_for, spawn, tmp_path, random):
+    table, monitors = drifting(random), []
     for name, rows in (("drifting", table), ("shuffled", table.sample(frac=1, random_state=0).drop(columns="at"))):
         rows.to_csv(tmp_path / f"{name}.csv", index=False)
-        fed = driftwatch("feed", tmp_path / f"{name}.csv", "--topic", name, "--bootstrap-servers", broker.address)
-        assert fed.stdout == f"sent 12,000 rows to {name}\n", fed.stderr
-    daemon = daemon_for(*({"name": name, "topic": name} for name in ("drifting", "shuffled"))).start()
+        topic = f"{name}-{client}"
+        fed = driftwatch("feed", tmp_path / f"{name}.csv", "--topic", topic, "--bootstrap-servers", broker.address)
+        assert fed.stdout == f"sent 12,000 rows to {topic}\n", fed.stderr
+        monitors.append({"name": name, "topic": topic})
+    daemon = daemon_for(*monitors).start()
     prometheus = Prometheus(tmp_path / "prometheus", spawn, daemon)
     details = daemon.having("drifting", records=12_000, state="watching")
     daemon.having("shuffled", records=12_000, state="watching", incidents=[])
@@ -32,13 +36,13 @@ def test_a_fed_file_becomes_affinities_and_a_rule_in_prometheus(broker, daemon_f
     example = details["incidents"][0]["regions"][0]["examples"][0]
     assert table.loc[example["offset"], ["plan", "label"]].tolist() == ["basic", "churned"]
     assert [web.get(daemon.url + path).status_code for path in ("/healthz", "/readyz")] == [200, 200]
-    with broker.admin() as admin:
-        committed = eventually(
-            lambda: admin.list_group_offsets("driftwatch-drifting")["driftwatch-drifting"].get(
-                TopicPartition("drifting", 0)
-            )
-        )
-    assert committed.offset == 12_000
+
+    def committed():
+        with broker.admin() as admin, suppress(CoordinatorNotAvailableError):  # a new broker has none at first
+            offsets = admin.list_group_offsets("driftwatch-drifting")["driftwatch-drifting"]
+            return offsets.get(TopicPartition(f"drifting-{client}", 0))
+
+    assert eventually(committed).offset == 12_000
     assert daemon.stop() == 0
     assert daemon.log()[-1]["message"] == "stopped"
 
