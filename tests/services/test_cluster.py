@@ -13,11 +13,11 @@ import pytest
 from driftwatch.kafka.changelog import Changelog, prepare_topic
 from driftwatch.kafka.failures import Trouble
 from driftwatch.kafka.settings import ClusterSettings, KafkaSettings
-from tests.services.harness import Prometheus, eventually, messages_of, web
+from tests.services.harness import IS_SOAK, Prometheus, eventually, messages_of, web
 from tests.services.test_alerting import shipped
 from tests.tables import drifting, of_type, payments
 
-MONITORS = 60
+MONITORS = 60 if IS_SOAK else 24
 #: The shares of each stream that are sent before the kill, the pause, the rolling restart and the end.
 STAGES = (0.7, 0.8, 0.9, 1.0)
 

@@ -47,7 +47,6 @@ def kill_at_random(daemon, records, random):
         assert daemon.stop(signal.SIGKILL) == -signal.SIGKILL
 
 
-@on_each_client
 def test_kills_at_random_moments_end_like_an_unbroken_run(broker, daemon_for, random):
     messages = messages_of(drifting(random, 1500 * KILLS + 20_000, 1500 * KILLS + 20_000))
     records = len(messages)

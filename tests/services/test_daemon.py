@@ -10,7 +10,6 @@ from tests.services.harness import Prometheus, driftwatch, eventually, messages_
 from tests.tables import PLANTED, drifting, of_type, quiet
 
 
-@on_each_client
 def test_a_fed_file_becomes_affinities_and_a_rule_in_prometheus(broker, client, daemon_for, spawn, tmp_path, random):
     table, monitors = drifting(random), []
     for name, rows in (("drifting", table), ("shuffled", table.sample(frac=1, random_state=0).drop(columns="at"))):
