@@ -39,7 +39,10 @@ MAX_ID_DIGITS = 20
 #: Each half of a compound such as `workclass` has so many letters.
 MIN_HALF_LENGTH = 3
 
-_NETWORK_ADDRESS = re.compile(r"@\w|::|://|\d+\.\d+\.\d+\.\d|(?i:[/\\](?:home|users)[/\\])")
+_NETWORK_ADDRESS = re.compile(
+    r"@\w|::|://|\d+\.\d+\.\d+\.\d|(?i:[/\\](?:home|users)[/\\])"
+    r"|(?i:\Wat\W+[a-z-]+(?:\W+dot\W+|\.)(?:com|org|net|edu|co|io|de)\b)"  # an e-mail address, spelt out
+)
 _STREET_ADDRESS = re.compile(
     r"\d\w?[ ,_]+(?:[a-z]+[ _]+)+"
     r"(?:street|st|road|rd|avenue|ave|lane|drive|way|court|place|terrace|square|boulevard)\b"

@@ -45,6 +45,7 @@ def test_a_value_that_may_be_a_persons_is_hidden(rule):
         *("Priya Raghunathan", "PRIYA RAGHUNATHAN", "priya.raghunathan", "Mark Okonkwo", "Priya Brown", "Li Wei"),
         *("J. Okonkwo", "Okonkwo, C.", "Grace H.", "Dr Brown", "Ludwig van Beethoven", "Иван Петров", "山田太郎"),
         *("jsmith", "jkowalczyk", "Priya's phone", "assigned to Priya", "Kerkstraat 4", "password hunter2"),
+        *("bob at example dot com", "mark [at] example.org"),
     ],
 )
 def test_no_field_and_no_company_vouches_for_a_value_that_is_shaped_like_a_name(value):
