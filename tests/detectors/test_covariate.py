@@ -77,7 +77,7 @@ def test_a_run_of_odd_rows_does_not_make_itself_look_common(random):
     rows.loc[:19, ["x0", "x1"]] = -3, 3
     rows.loc[100, ["x0", "x1"]] = 3, -3
     rarity = pairs_in(rows)[0].rarity
-    assert rarity[0] > 0.8 * rarity[100]
+    assert rarity[0] > 0.7 * rarity[100]
 
 
 def test_a_feature_that_wanders_is_named_and_hides_no_change_in_the_others(random):

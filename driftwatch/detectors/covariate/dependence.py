@@ -99,13 +99,15 @@ def _group(codes: Codes, ordered: bool, groups: Codes) -> None:
 def _rarity(first: Codes, second: Codes, fold: Ints) -> Floats:
     """Scores how rare each row's pair of groups is. `fold` has the offset of the table of each row's fold.
 
-    A row's own fold is not counted, or rows that come in runs would make themselves look common.
+    A row's own fold is not counted, or rows that come in runs would make themselves look common. It is left out
+    of each column's own counts too, or they would look rare.
     """
     cell = fold + (first * np.uint8(GRID_SIZE) + second)
     own = tally_of(cell, RARITY_FOLDS * GRID_SIZE**2).reshape(RARITY_FOLDS, GRID_SIZE, GRID_SIZE)
-    counts = own.sum(axis=0)
-    independent = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(cell)
-    return np.asarray(np.log(1 + INDEPENDENT_SHARE * independent / (counts - own + 1)).take(cell))
+    others = own.sum(axis=0) - own
+    independent = others.sum(axis=2, keepdims=True) * others.sum(axis=1, keepdims=True)
+    independent = independent / others.sum(axis=(1, 2), keepdims=True).clip(1)
+    return np.asarray(np.log(1 + INDEPENDENT_SHARE * independent / (others + 1)).take(cell))
 
 
 @kernel

@@ -28,6 +28,7 @@ from driftwatch.stats.pooled_sample import PooledSample
 from driftwatch.stats.power import CLAIMED_REGION_SHARE, SQUARED_SHIFT_PER_HELLINGER, smallest_change
 from driftwatch.stats.propensity import Contrast, Evidence, tail
 from driftwatch.stats.statistic import Statistic
+from driftwatch.table.column_types.date_parts import comes_in_runs, is_cyclic_part
 
 #: The scan's share of the level; the rest goes to the dependence between columns. A rule of thumb.
 SCAN_SHARE = 0.6
@@ -37,6 +38,7 @@ MAX_REFERENCE_SHARE_OUT_OF_RANGE = 0.01
 CHANCE_DEPENDENCE_SCORE = 4
 #: What a verdict says of a feature that is too autocorrelated to be tested.
 SLOW_FEATURE_REASON = "wanders too slowly for this window"
+CLOCK_REASON = "tells the time, and the reference is not in its order"
 
 
 class CovariateDetector(Detector):
@@ -49,15 +51,27 @@ class CovariateDetector(Detector):
     step_test = CovariateSteps()
 
     def test(self, samples: Samples) -> TestResult:
-        broken = broken_features(samples)
-        result = _test_features(samples.pooled.plain.without(broken), samples.null_model, samples.sensitivity)
-        return result.amended(apart_from={**dict.fromkeys(broken, BROKEN), **result.verdict.apart_from})
+        pooled = samples.pooled.plain
+        apart = dict.fromkeys(_clocks_of_the_current_rows(pooled), CLOCK_REASON)
+        apart |= dict.fromkeys(broken_features(samples), BROKEN)
+        result = _test_features(pooled.without(apart), samples.null_model, samples.sensitivity)
+        return result.amended(apart_from={**apart, **result.verdict.apart_from})
 
     def plant(self, table: Table, random: np.random.Generator) -> Table:
         return {**table, "noise": table["noise"] + 0.6}
 
     def explained_by(self, samples: Samples) -> str | None:
         return "prior" if follows_from_the_base_rate(samples, self.kind) else None
+
+
+def _clocks_of_the_current_rows(pooled: PooledSample) -> list[str]:
+    """Lists the hours and weekdays that come in runs only in the current rows, where they would hide all else."""
+    columns = {name: pooled.rows.column(name) for name in filter(is_cyclic_part, pooled.binned.bins.names)}
+    return [
+        name
+        for name, own in columns.items()
+        if comes_in_runs(own.take(pooled.is_current)) and not comes_in_runs(own.take(~pooled.is_current))
+    ]
 
 
 def _test_features(pooled: PooledSample, null_model: NullModel, sensitivity: Sensitivity) -> TestResult:
