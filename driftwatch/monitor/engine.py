@@ -30,14 +30,17 @@ from driftwatch.monitor.settings import EngineSettings
 from driftwatch.monitor.stages.base import RECORDS
 from driftwatch.monitor.status import GateCounts, Status
 from driftwatch.monitor.windows.clock import MAX_STEP, MIN_AGREEING_ROWS, Clock
+from driftwatch.monitor.windows.first_day import FirstDay
 from driftwatch.monitor.windows.periods import hops_of
-from driftwatch.monitor.windows.sizing import REFERENCE_SAMPLE, Traffic, WindowSpec, window_spec_for
-from driftwatch.monitor.windows.sliding import Window
+from driftwatch.monitor.windows.seasonality import Seasonality
+from driftwatch.monitor.windows.sizing import REFERENCE_SAMPLE, WHOLE_DAY, Traffic, WindowSpec, window_spec_for
+from driftwatch.monitor.windows.sliding import ClosedWindow, Window
 from driftwatch.monitor.windows.time_gate import TimeGate, with_stated_times
 from driftwatch.regions.findings import findings_as_json
 from driftwatch.store.records import CollectorRecord, EngineRecord, PastConceptRecord, RenewalRecord, copied
 from driftwatch.table.field_names import check_roles
 from driftwatch.table.flattening import Wanted
+from driftwatch.table.parsing.durations import DAY
 from driftwatch.table.parsing.times import time_text
 from driftwatch.table.rows import Rows
 
@@ -63,6 +66,7 @@ class Engine:
         self._buffer: Collector | Window = Collector(settings)
         self._evaluator: Evaluator | None = None
         self._renewal: Renewal | None = None
+        self._first_day: FirstDay | None = None
         self._latest: Comparison | None = None
         self._model_version: str | None = None
         self._described_reference: dict[str, Any] | None = None
@@ -203,7 +207,11 @@ class Engine:
             spec = self._buffer.spec
         else:
             spec = window_spec_for(self.settings, version.records, traffic)
+        if self._lacks_the_hours(version, spec):
+            spec = WHOLE_DAY
         described = self._start_windows(version, spec, version.end if traffic else self.time)
+        if self.settings.window.is_auto and not (spec.by_time or self.settings.reference.rows):
+            self._first_day = FirstDay.empty(version.schema)
         return [*events, self._event("reference_ready", described)]
 
     def promote(self, version: ReferenceVersion) -> list[Event]:
@@ -256,6 +264,7 @@ class Engine:
             evaluator=self._evaluator.to_record() if self._evaluator else None,
             past=[copied(PastConceptRecord, each) for each in self._past],
             renewal=copied(RenewalRecord, self._renewal) if self._renewal else None,
+            first_day=self._first_day.window.to_record() if self._first_day else None,
         )
 
     def restore(self, record: EngineRecord, window_changed: bool) -> list[Event]:
@@ -281,6 +290,10 @@ class Engine:
             # The stored window lacks a column that comes back, and would show it as broken.
             if not window_changed and not narrowing.regained:
                 self._buffer.restore(record.buffer)
+            if record.first_day and not window_changed:
+                self._first_day = FirstDay.empty(version.schema)
+                if not narrowing.regained:
+                    self._first_day.window.restore(record.first_day)
             ended = self._evaluator.restore(record.evaluator, narrowing.dropped)
             if narrowing.dropped:
                 latest = None
@@ -300,8 +313,8 @@ class Engine:
     def _adopt_collected(self, version: ReferenceVersion, traffic: Traffic | None = None) -> list[Event]:
         """Adopts a reference of the stream's latest rows, which are then also the start of its past."""
         previous, events = self._evaluator, self.adopt(version, traffic)
-        assert self._evaluator and isinstance(self._buffer, Window)
-        self._evaluator.start_history(self._buffer.spec, previous)
+        assert self._evaluator
+        self._evaluator.start_history(previous)
         return events
 
     def _retire(self, evaluator: Evaluator) -> None:
@@ -318,17 +331,38 @@ class Engine:
 
     def _start_windows(self, version: ReferenceVersion, spec: WindowSpec, time: float) -> dict[str, Any]:
         """Starts an empty window against a reference, and gives the description for `reference_ready`."""
-        described = self._use(
-            Evaluator(self.settings, version, spec.by_time or bool(self.settings.reference.span)), spec
-        )
-        self._buffer, self._latest, self._renewal = self._empty_window(spec, time), None, None
+        described = self._use(Evaluator(self.settings, version, spec))
+        self._buffer = self._empty_window(spec, time)
+        self._latest = self._renewal = self._first_day = None
         return described
 
-    def _use(self, evaluator: Evaluator, spec: WindowSpec) -> dict[str, Any]:
+    def _lacks_the_hours(self, version: ReferenceVersion, spec: WindowSpec) -> bool:
+        """Says whether `auto` chose a part of a day for a reference whose hours it could match, unlike a new one's."""
+        could_match = self._evaluator and self._evaluator.seasonality and spec.by_time and not spec.holds_a_day
+        can_match = Seasonality.within(version.start, version.end, None)
+        return bool(self.settings.window.is_auto and could_match and not can_match)
+
+    def _watch_the_first_day(self, closed: ClosedWindow) -> Iterator[Event]:
+        """Lets the first day replace a window by rows, once it is whole, if its hours differ."""
+        day, evaluator = self._first_day, self._evaluator
+        if day is None or evaluator is None:
+            return
+        if not np.ptp(closed.rows().times) < DAY:  # so far, the window holds all hours
+            self._first_day = FirstDay.empty(evaluator.version.schema)
+            return
+        day.add(closed.parts[-1])
+        if day.is_whole:
+            self._first_day = None
+            if day.has_a_rhythm(evaluator.reference):
+                yield from self._resolve(self._reported(evaluator.steps.open), "the window is now a whole day")
+                self._buffer, self._renewal = day.window, None
+                yield self._event("window_resized", {"window": self._use(evaluator.for_whole_days())["window"]})
+
+    def _use(self, evaluator: Evaluator) -> dict[str, Any]:
         """Judges by an evaluator from now on, and describes its reference."""
         self._evaluator, self._fields = evaluator, Fields(self.settings, evaluator.version.schema)
         self._fields_from.append((self.row, self._fields))
-        self._described_reference, self._whole_features = evaluator.describe(spec), features_of(evaluator.version)
+        self._described_reference, self._whole_features = evaluator.describe(), features_of(evaluator.version)
         return self._described_reference
 
     def _announce(self, changes: list[IncidentChange], before: Sequence[Incident]) -> list[Event]:
@@ -393,7 +427,7 @@ class Engine:
             start, end = (closed.start, closed.end) if window.spec.by_time else rows.times[[0, -1]].tolist()
             is_first = self._latest is None and not evaluator.open_incidents
             if is_first and (narrower := evaluator.without_date_parts(rows, start, end)):
-                self._use(evaluator := narrower, window.spec)
+                self._use(evaluator := narrower)
             had_aged, before = evaluator.has_aged, self._reported(evaluator.open_incidents)
             comparison, changes = evaluator.evaluate(rows, start, end, self.row, _known(self.time), self._past)
             yield self._window_event(comparison, rows)
@@ -407,6 +441,8 @@ class Engine:
         )
         if version:
             yield from self._adopt_collected(version)
+        else:
+            yield from self._watch_the_first_day(closed)
 
     def _window_event(self, comparison: Comparison, rows: Rows) -> Event:
         """Notes a comparison as the latest, and gives its event."""

@@ -12,6 +12,7 @@ from driftwatch.detectors.comparison import Band, Comparison
 from driftwatch.detectors.concept.detector import ConceptDetector
 from driftwatch.detectors.evaluation import evaluate, has_a_varying_column
 from driftwatch.detectors.history.periods import History
+from driftwatch.detectors.quality.detector import QualityDetector
 from driftwatch.detectors.reference import Reference
 from driftwatch.detectors.registry import DETECTORS
 from driftwatch.detectors.sensitivity import SENSITIVITIES
@@ -33,7 +34,7 @@ from driftwatch.monitor.settings import EngineSettings
 from driftwatch.monitor.windows.periods import OpenPeriod, hops_of
 from driftwatch.monitor.windows.reservoir import at_matched_rates
 from driftwatch.monitor.windows.seasonality import Seasonality
-from driftwatch.monitor.windows.sizing import WindowSpec
+from driftwatch.monitor.windows.sizing import WHOLE_DAY, WindowSpec
 from driftwatch.overlay.affinity import Affinities
 from driftwatch.regions.findings import Finding
 from driftwatch.rules.tree_schema import TreeSchema
@@ -54,9 +55,10 @@ MAX_BAND_SIZE_RATIO = 1.25
 class Evaluator:
     """Holds one version of the reference, with the stream's past, the incident trackers and the affinities' band."""
 
-    def __init__(self, settings: EngineSettings, version: ReferenceVersion, by_time: bool) -> None:
-        """Starts without incidents. If windows go `by_time`, each is compared with the same hours of the reference."""
-        self.version, self._settings = version, settings
+    def __init__(self, settings: EngineSettings, version: ReferenceVersion, spec: WindowSpec) -> None:
+        """Starts without incidents. If windows go by time, each is compared with the same hours of the reference."""
+        self.version, self._settings, self._spec = version, settings, spec
+        by_time = spec.by_time or bool(settings.reference.span)
         self.seasonality = Seasonality.within(version.start, version.end, settings.timezone) if by_time else None
         self._sensitivity = SENSITIVITIES[settings.sensitivity]
         self._learnt: Reference | None = Reference.learn(version.schema, version.chunk.load(), learner=settings.learner)
@@ -70,7 +72,7 @@ class Evaluator:
         self._shortfalls: list[Affinities] = []
         self._baseline = ModelBaseline()
         self._age = 0
-        period = OpenPeriod(DAY if self.seasonality else 0)
+        period = OpenPeriod(DAY if self.seasonality or spec.holds_a_day else 0)
         self.steps = StepTracker(settings.name, self._sensitivity, History(version.schema), period)
 
     @property
@@ -105,12 +107,12 @@ class Evaluator:
         hypotheses = [*(each.hypothesis for each in candidates), *(each.hypothesis for each in findings)]
         return any(DETECTORS[each.kind].spoils_a_reference(each) for each in hypotheses)
 
-    def describe(self, spec: WindowSpec) -> dict[str, Any]:
+    def describe(self) -> dict[str, Any]:
         """Describes the reference and its window, as the event `reference_ready` does."""
         reference = self.reference
         return {
             **self.version.to_dict(),
-            "window": spec.to_dict(),
+            "window": self._spec.to_dict(),
             "cycle": duration_text(self.seasonality.period) if self.seasonality else None,
             "give_aways": list(reference.give_aways),
             "classes": list(reference.classes_of(reference.rows).in_use().names),
@@ -121,7 +123,7 @@ class Evaluator:
         self._learnt = None
         self.steps.history.free_memory()
 
-    def start_history(self, spec: WindowSpec, previous: "Evaluator | None") -> None:
+    def start_history(self, previous: "Evaluator | None") -> None:
         """Starts the stream's past, for a reference that was collected from its latest rows.
 
         The past under the `previous` reference goes on, unless it ends in a step, which now becomes the norm.
@@ -130,7 +132,7 @@ class Evaluator:
         if previous and is_calm and previous.version.schema.feature_types == self.version.schema.feature_types:
             self.steps.restore(previous.steps.to_record(), set())
         else:
-            for hop, end in hops_of(self.version.chunk.load(), spec):
+            for hop, end in hops_of(self.version.chunk.load(), self._spec):
                 self.remember(hop, end)
             self.steps.history.earliest_start = self.steps.history.next_number - 1
         self.steps.creep = CreepWatch(self.steps.history.next_number)
@@ -148,8 +150,14 @@ class Evaluator:
         version = without_date_parts(self.version, self._settings, rows, self._matched_rows(rows, start, end))
         if version is None:
             return None
-        other = Evaluator(self._settings, version, self.seasonality is not None)
+        other = Evaluator(self._settings, version, self._spec)
         other.restore(self.to_record(), self.version.schema.features.keys() - version.schema.features.keys())
+        return other
+
+    def for_whole_days(self) -> "Evaluator":
+        """Gives a copy for windows of a day. It lacks the past, whose periods were hours, and its incidents."""
+        other = Evaluator(self._settings, self.version, WHOLE_DAY)
+        other.restore(msgspec.structs.replace(self.to_record(), steps=None, shortfalls=[], age=0), set())
         return other
 
     def evaluate(
@@ -198,9 +206,12 @@ class Evaluator:
             is_covered=partial(self.steps.covers, rows=evaluation.pooled.rows),
         )
         open_kinds = {incident.kind for incident in self.open_incidents}
+        # Some hours are no match for a table of all hours. A broken column is broken at any hour.
+        is_part_of_a_day = self._spec.holds_a_day and not season and end - start < DAY
         changes = [
             change
             for kind, tracker in self._trackers.items()
+            if kind == QualityDetector.kind or not is_part_of_a_day
             for change in tracker.step(window, not open_kinds.isdisjoint(DETECTORS[kind].possible_causes))
         ]
         expected = self._expected(float(np.fmin(start, self.steps.recent_since)), end)

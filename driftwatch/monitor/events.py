@@ -12,7 +12,13 @@ from driftwatch.table.parsing.times import time_text
 EVENT_ID_DIGITS = 20
 
 EventType = Literal[
-    "reference_ready", "reference_aged", "window", "incident_opened", "incident_updated", "incident_resolved"
+    "reference_ready",
+    "reference_aged",
+    "window",
+    "window_resized",
+    "incident_opened",
+    "incident_updated",
+    "incident_resolved",
 ]
 
 

@@ -71,6 +71,10 @@ class WindowSize(Size):
 
     hop: int | None = None  # rows or seconds, like the window
 
+    @property
+    def is_auto(self) -> bool:
+        return not (self.rows or self.span)
+
     @field_validator("hop", mode="before", json_schema_input_type=int | str)
     @classmethod
     def _hop_in_the_windows_unit(cls, hop: Any, info: ValidationInfo) -> Any:

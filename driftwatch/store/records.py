@@ -15,7 +15,7 @@ import msgspec
 from driftwatch.table.chunk import Chunk
 
 #: The version of the stored format: of these records, of the tables, and of the way in which rows are encoded.
-FORMAT = 3
+FORMAT = 4
 
 Value = TypeVar("Value")
 Target = TypeVar("Target")
@@ -378,6 +378,7 @@ class EngineRecord(Record):
     evaluator: EvaluatorRecord | None
     past: list[PastConceptRecord]
     renewal: RenewalRecord | None
+    first_day: WindowRecord | None
 
 
 # The stages before the engines

@@ -55,6 +55,14 @@ class WindowSpec:
             return {"span": duration_text(self.length), "hop": duration_text(self.hop)}
         return {"rows": self.length, "hop": self.hop}
 
+    @property
+    def holds_a_day(self) -> bool:
+        return self.by_time and self.length >= DAY
+
+
+#: What `auto` comes to where a daily rhythm meets a reference that cannot be matched by the hour.
+WHOLE_DAY = WindowSpec(DAY, 2 * HOUR, by_time=True)
+
 
 @dataclass(frozen=True)
 class Traffic:

@@ -254,6 +254,9 @@ def event_text(event: Json) -> str | None:
             f"{event['rows']:,} rows and {len(event['features'])} features; windows of {window_text(event['window'])}"
         )
         lines = [f"{group}reference ready{LANE_SUFFIXES[event.get('lane', 'only')]}: {size}", *column_notes(event)]
+    elif event["type"] == "window_resized":
+        lane = LANE_SUFFIXES[event.get("lane", "only")]
+        lines = [f"{group}the stream has a daily rhythm{lane}: windows are now {window_text(event['window'])}"]
     elif event["type"] == "reference_aged":
         lines = [f"{group}the reference has grown old{LANE_SUFFIXES[event.get('lane', 'only')]}: {AGED_MEANING}"]
         lines += [f"  {line}" for kind in DETECTORS for line in finding_lines(event, kind)]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from driftwatch.store.migrations.to_format_2 import migrate_to_format_2
 from driftwatch.store.migrations.to_format_3 import migrate_to_format_3
+from driftwatch.store.migrations.to_format_4 import migrate_to_format_4
 from driftwatch.store.records import FORMAT
 
 #: The tables of format 1. A later format changes them only through its migration.
@@ -24,7 +25,11 @@ CREATE INDEX outcomes_by_time ON outcomes (seen);
 """
 
 #: For each format, what turns a database of the one before into it. A step must not commit.
-MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {2: migrate_to_format_2, 3: migrate_to_format_3}
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {
+    2: migrate_to_format_2,
+    3: migrate_to_format_3,
+    4: migrate_to_format_4,
+}
 
 
 def create_tables(database: sqlite3.Connection, number: int = FORMAT) -> None:
