@@ -25,7 +25,7 @@ inhibit_rules:
   - source_matchers: [alertname="DriftwatchConceptDriftLarge"]
     target_matchers: [alertname="DriftwatchConceptDrift"]
     equal: [monitor, incident, job, namespace, cluster, service, env, environment, prometheus]
-  # A fault in the pipeline silences the drift that it causes. A concept change large enough to page still does.
+  # A fault in the pipeline silences the drift that it causes. A large concept change, or a worse model, still pages.
   - source_matchers: [alertname=~"DriftwatchDataQuality|DriftwatchRejectingRecords|DriftwatchLabelsMissing"]
     target_matchers: [alertname=~"DriftwatchConceptDrift|DriftwatchCovariateDrift|DriftwatchPriorDrift|DriftwatchAffinityLow"]
     equal: [monitor, job, namespace, cluster, service, env, environment, prometheus]

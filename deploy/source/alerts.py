@@ -46,13 +46,22 @@ _CONCEPT = (
     f"[That is {{share}} of the traffic. ]{_LABEL_MOVED}",
 )
 _TRAFFIC = "[That was {share_before} of the traffic, and is now {share}. ]"
-_IS_LARGE = f" and ({own('incident_size_ratio')} >= ignoring (kind, incident) group_left () {own('page_when_ratio')})"
+#: Where a model is scored, a concept incident that hurts it opens a performance incident, and that one pages.
+_IS_LARGE = (
+    f" and ({own('incident_size_ratio')} >= ignoring (kind, incident) group_left () {own('page_when_ratio')})"
+    f" unless ignoring (kind, incident) ({own('model_is_scored')} == 1)"
+)
+_PERFORMANCE = (
+    "performance",
+    "the served model does worse[: {metric} went from {metric_before} to {metric_after}]",
+    "[The main cause: {cause}. The figure is {basis}. ][A refit on recent rows would win back {refit_gain}. ]",
+)
 _BOTH = 'distribution=~"conditional|joint"'
 _WATCHING, _LEARNING = (f"""({own("state", f'state="{each}"', "state")} == 1)""" for each in ("watching", "learning"))
-#: Only once there are windows, and of the concept only if they have labels. Other alerts speak of the rest.
+#: Only once there are windows, and of the concept and the model only if they have labels. Other alerts speak of the rest.
 _NOT_JUDGED = (
     f"""({own("judged", 'kind="covariate"')} == 0"""
-    f""" or {own("judged", 'kind="concept"')} == 0 and ignoring (kind) {own("labelled_share")} > 0)"""
+    f""" or {own("judged", 'kind=~"concept|performance"')} == 0 and ignoring (kind) {own("labelled_share")} > 0)"""
     f" and ignoring (kind) {own('evaluations_total')} > 0 and ignoring (kind) {_WATCHING}"
 )
 
@@ -93,6 +102,7 @@ _ABSENT = (
 )
 
 ALERTS = [
+    _incident("DriftwatchModelWorse", *_PERFORMANCE, severity="page"),
     _incident("DriftwatchConceptDrift", *_CONCEPT),
     _incident("DriftwatchConceptDriftLarge", *_CONCEPT, severity="page", condition=_IS_LARGE),
     _incident("DriftwatchCovariateDrift", "covariate", "different inputs arrive where {rule}", _TRAFFIC),

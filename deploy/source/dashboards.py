@@ -28,8 +28,8 @@ def fleet() -> Any:
         _board("driftwatch: fleet", "driftwatch-fleet")
         .with_variable(dashboard.AdHocVariable("filters").datasource(SOURCE))
         .with_panel(_count("Monitors", f"{RUNNING} or {UNOWNED}", "text"))
-        .with_panel(_count("Concept incidents", own("incident_info", 'kind="concept"'), "red"))
-        .with_panel(_count("Other incidents", own("incident_info", 'kind!="concept"'), "orange"))
+        .with_panel(_count("Model and concept incidents", own("incident_info", 'kind=~"performance|concept"'), "red"))
+        .with_panel(_count("Other incidents", own("incident_info", 'kind!~"performance|concept"'), "orange"))
         .with_panel(_count("Blind", f"{is_blind} == 1", "orange"))
         .with_panel(_count("Affinity below floor", f"count without (distribution) ({below})", "yellow"))
         .with_panel(_count("Concept not judged", own("judged", 'kind="concept"') + " == 0", "yellow"))
@@ -55,15 +55,29 @@ def monitor() -> Any:
         )
         .annotation(
             _annotation(
-                "Concept incidents", own("incident_info", f'kind="concept", {THIS_MONITOR}'), "red", "{{incident}}"
+                "Model and concept incidents",
+                own("incident_info", f'kind=~"performance|concept", {THIS_MONITOR}'),
+                "red",
+                "{{incident}}",
             )
         )
         .annotation(
             _annotation(
-                "Other incidents", own("incident_info", f'kind!="concept", {THIS_MONITOR}'), "orange", "{{incident}}"
+                "Other incidents",
+                own("incident_info", f'kind!~"performance|concept", {THIS_MONITOR}'),
+                "orange",
+                "{{incident}}",
             )
         )
         .with_panel(_regions("Changed regions", THIS_MONITOR))
+        .with_variable(_variable("metric", 'label_values(driftwatch_model_metric{monitor="$monitor"}, metric)'))
+        .with_panel(
+            _lines("Model: $metric", "none", {"{{sample}}": own("model_metric", f'metric="$metric", {THIS_MONITOR}')})
+            .span(24)
+            .overrides(
+                [_dashed("reference", "green"), *(_dashed(f"estimated_{end}", "gray") for end in ("low", "high"))]
+            )
+        )
     )
     for distribution, title in (
         ("conditional", "P(C|A) affinity"),
@@ -117,6 +131,24 @@ def monitor() -> Any:
             )
         )
         .with_panel(_lines("Label delay", "s", {"percentile {{percentile}}": own("label_delay_seconds", THIS_MONITOR)}))
+        .with_panel(
+            _lines(
+                "Model: its change, by cause",
+                "none",
+                {"{{metric}}: {{cause}}": own("model_metric_change", THIS_MONITOR)},
+            )
+        )
+        .with_panel(
+            _lines(
+                "Model: each version",
+                "none",
+                {
+                    "{{version}}: {{metric}}, {{sample}}": own(
+                        "model_version_metric", f'sample=~"current|estimated", {THIS_MONITOR}'
+                    )
+                },
+            )
+        )
         .with_panel(_lines("Model error", "none", {"{{sample}}": own("model_error", THIS_MONITOR)}))
         .with_panel(
             _lines("Model version", "none", {"{{version}}": own("model_version_info", THIS_MONITOR)}).fill_opacity(20)

@@ -15,11 +15,12 @@ from driftwatch.monitor.redaction import Redaction
 from driftwatch.monitor.settings import EngineSettings
 from driftwatch.outputs.text.results import comparison_text
 from driftwatch.table.arrangement import Table, arranged_pair
+from driftwatch.table.column_types.number import holds_numbers
 from driftwatch.table.field_names import no_such_field, with_case_of
 from driftwatch.table.frames import rows_of
 from driftwatch.table.rows import Rows, concatenate
 from driftwatch.table.schema import learn_schema
-from driftwatch.table.settings import covers
+from driftwatch.table.settings import WAIT_COLUMN, covers
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,7 +58,9 @@ def compare(
     features: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     types: Mapping[str, str] | None = None,
-    prediction: str | None = None,
+    prediction: str | Mapping[str, Any] | None = None,
+    model_version: str | None = None,
+    label_wait: str | None = None,
     entity: str | None = None,
     redact: Sequence[str] = (),
     show: Sequence[str] = (),
@@ -66,7 +69,8 @@ def compare(
     """Tests whether, where and how much `current` differs from `reference`.
 
     Each is a pandas, polars or Arrow table, or a list of dicts. Its rows are taken to be in the order in which they
-    came, unless they are sorted by a column that is no clock.
+    came, unless they are sorted by a column that is no clock. With a `prediction`, the current rows may lack the label.
+    The column `label_wait` says how long each reference row's label took, and how old each current row is.
 
     >>> before = [{"age": 20 + n * 37 % 50, "plan": "ab"[n % 7 % 2], "churned": n % 11 == 0} for n in range(2000)]
     >>> after = [{**row, "churned": row["churned"] or (row["plan"] == "b" and row["age"] <= 30)} for row in before]
@@ -83,14 +87,18 @@ def compare(
         "types": types or {},
         "redact": redact,
         "show": show,
+        "model_version": model_version,
     }
     settings = validated(
         EngineSettings, {**given, "prediction": prediction, "entity": entity, "sensitivity": sensitivity}
     )
-    return compare_rows(rows_of(reference), rows_of(current), settings, ("the reference table", "the current table"))
+    names = "the reference table", "the current table"
+    return compare_rows(rows_of(reference), rows_of(current), settings, names, label_wait)
 
 
-def compare_rows(before: Rows, after: Rows, settings: EngineSettings, table_names: tuple[str, str]) -> Comparison:
+def compare_rows(
+    before: Rows, after: Rows, settings: EngineSettings, table_names: tuple[str, str], label_wait: str | None = None
+) -> Comparison:
     """Compares two tables that have been read already. Error messages call them by `table_names`."""
     for rows, table_name in zip((before, after), table_names, strict=True):
         if not len(rows):
@@ -99,6 +107,13 @@ def compare_rows(before: Rows, after: Rows, settings: EngineSettings, table_name
         before, settings.roles.values(), before.columns if set(settings.roles.values()) <= set(before.columns) else ()
     )
     after = with_case_of(after, before.columns)
+    is_unlabelled = after.column(settings.label or "").missing
+    may_wait = label_wait or (settings.prediction and is_unlabelled.all())
+    labels_are_out = bool(settings.label and may_wait and is_unlabelled.any())
+    if label_wait:
+        before, after = (
+            _with_waits(rows, label_wait, name) for rows, name in zip((before, after), table_names, strict=True)
+        )
     for pattern in settings.redact:
         if not any(covers(pattern, name) for name in before.columns):
             raise no_such_field("redact", pattern, before.columns, table_names[0])
@@ -111,8 +126,24 @@ def compare_rows(before: Rows, after: Rows, settings: EngineSettings, table_name
     if rearranged := {side: own.notes for side, own in (("reference", first), ("current", second)) if own.notes}:
         schema = learn_schema(first.originals, settings, table_names[0], later=second.raw)
         before, after = schema.read(first.raw), schema.read(second.raw)
+    if label_wait:
+        before, after = (
+            own.having({**own.columns, WAIT_COLUMN: table.raw.column(WAIT_COLUMN)})
+            for own, table in ((before, first), (after, second))
+        )
     # Bins from both tables make the affinities the same whichever is given first.
     learnt = Reference.learn(schema, before, binned_on=concatenate([before, after]))
-    result = compare_samples(learnt, after, SENSITIVITIES[settings.sensitivity])
+    if settings.prediction and learnt.prediction_problem:
+        raise InputError(learnt.prediction_problem)
+    result = compare_samples(learnt, after, SENSITIVITIES[settings.sensitivity], labels_are_out)
     redaction = redaction.beside(learnt.classes_of(concatenate([before, after])).in_use().names)
     return Comparison(**vars(result), rearranged=rearranged, _redaction=redaction)
+
+
+def _with_waits(rows: Rows, name: str, table_name: str) -> Rows:
+    """Moves the column of the labels' waits out of the features' way."""
+    if name not in rows.columns:
+        raise no_such_field("label_wait", name, rows.columns, table_name)
+    if not holds_numbers(rows.columns[name]) or (waits := rows.columns[name].as_numbers()).missing.all():
+        raise InputError(f'label_wait: "{name}" must hold numbers or durations in {table_name}')
+    return rows.having({**{key: own for key, own in rows.columns.items() if key != name}, WAIT_COLUMN: waits})

@@ -1,6 +1,7 @@
 """Runs a monitor over past records with the daemon's own engine, as a backtest."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,9 @@ from driftwatch.table.rows import Rows
 from driftwatch.table.sortedness import spaced
 from driftwatch.table.time_column import SPELLING_TEST_ROWS, TimeColumn, spelling_of_numbers
 from driftwatch.table.time_order import TimeOrder
+
+#: With a prediction, records and outcomes take turns so many times in each `wait`. A rule of thumb.
+TURNS_PER_WAIT = 48
 
 
 class Replay:
@@ -111,12 +115,21 @@ class Replay:
         self._rows += len(rows)
         if self._order.is_unsorted:
             raise InputError(f'time: {self._source} is not in the order of "{settings.time}"; sort it, oldest first')
-        events = self.pipeline.add(rows)
-        if self._outcomes:
-            due = int(np.searchsorted(self._outcomes.times, self._order.newest))
-            events += self.pipeline.add(self._outcomes.take(slice(due)), OUTCOMES) if due else []
-            self._outcomes = self._outcomes.take(slice(due, None))
+        if not (self._outcomes and settings.outcomes and settings.prediction and settings.time):
+            return self.pipeline.add(rows) + self._deliver_outcomes(self._order.newest)
+        # A model's estimates use the labels that had come by then, so the two files take turns in small steps.
+        times = np.fmin(np.fmax.accumulate(times_in(rows.column(settings.time))), self._order.newest)
+        turns = np.flatnonzero(np.diff(times // (settings.outcomes.wait / TURNS_PER_WAIT)) > 0) + 1
+        events = []
+        for start, end in pairwise([0, *turns.tolist(), len(rows)] if len(rows) else []):
+            events += self._deliver_outcomes(times[start]) + self.pipeline.add(rows.take(slice(start, end)))
         return events
+
+    def _deliver_outcomes(self, until: float) -> list[Event]:
+        if not self._outcomes or not (due := int(np.searchsorted(self._outcomes.times, until))):
+            return []
+        delivered, self._outcomes = self._outcomes.take(slice(due)), self._outcomes.take(slice(due, None))
+        return self.pipeline.add(delivered, OUTCOMES)
 
     def _follow_other_times(self, rows: Rows) -> None:
         """Notes the order of each column that may tell the time, from a sample of the batch."""

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from driftwatch.cli.options import AsJson, Html, Label, column_options, reads_files, write_report
+from driftwatch.cli.options import AsJson, Html, Label, column_options, column_settings, reads_files, write_report
 from driftwatch.errors import InputError
 
 
@@ -16,6 +16,10 @@ def compare(
     reference: Annotated[Path, typer.Argument(help="CSV, JSON Lines, Parquet or Excel; - for standard input.")],
     current: Path,
     label: Label = None,
+    label_wait: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="How long each reference label took, and each current row's age."),
+    ] = None,
     as_json: AsJson = False,
     html: Html = None,
     *,
@@ -26,23 +30,28 @@ def compare(
     from driftwatch.api.compare import compare_rows
     from driftwatch.cli.progress import progress_line
     from driftwatch.config.validation import validated
+    from driftwatch.detectors.labels import WAITING_FOR_LABELS
     from driftwatch.monitor.settings import EngineSettings
     from driftwatch.sources.files.settings import FileOptions
     from driftwatch.sources.files.tables import read_file
 
-    settings, options = validated(EngineSettings, {"label": label, **columns}), validated(FileOptions, files)
+    settings, options = (
+        validated(EngineSettings, {"label": label, **column_settings(columns)}),
+        validated(FileOptions, files),
+    )
     with progress_line() as progress:
         tables = []
         for path in (reference, current):
             progress(f"reading {path}")
             tables.append(read_file(path, options))
         progress("comparing")
-        result = compare_rows(tables[0], tables[1], settings, (str(reference), str(current)))
+        result = compare_rows(tables[0], tables[1], settings, (str(reference), str(current)), label_wait)
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
     if html:
         write_report(html, result.to_html(f"{current.name} against {reference.name}"), [reference, current])
     if result.detected:
         raise typer.Exit(1)
-    kind = "concept" if label else "covariate"
-    if not result.drift[kind].judged:
-        raise InputError(f"{kind} drift was not judged: {result.to_dict()['drift'][kind]['reason']}")
+    kinds = ["concept" if label and result.drift["concept"].reason != WAITING_FOR_LABELS else "covariate"]
+    for kind in kinds + ["performance"] * bool(label and settings.prediction):
+        if not result.drift[kind].judged:
+            raise InputError(f"{kind} drift was not judged: {result.to_dict()['drift'][kind]['reason']}")

@@ -61,12 +61,40 @@ column_options = _option_group(
         "ignore": _option(list[str], "Repeatable.", metavar="COLUMN"),
         "types": _option(list[str], "number, category or boolean; repeatable.", "--type", metavar="COLUMN=TYPE"),
         "prediction": _option(str, "What the served model said.", metavar="COLUMN"),
+        "score": _option(
+            list[str], "Each class's score, in the place of --prediction; repeatable.", metavar="CLASS=COLUMN"
+        ),
+        "classes": _option(str, "The order of a --prediction that is a vector.", metavar="A,B,C"),
+        "decision": _option(str, "What was decided, if it is logged.", metavar="COLUMN"),
+        "positive": _option(str, "The class that the score speaks of. Default: learnt.", metavar="CLASS"),
+        "scale": _option(str, "Of the score. Default: learnt.", metavar="probability|percent|logit|rank"),
+        "threshold": _option(float, "The score from which the positive class is decided."),
+        "metric": _option(str, "The one that decides whether the model is worse, such as roc_auc."),
+        "cost": _option(
+            list[str], "Of a false_negative or a false_positive; repeatable.", metavar="ERROR=NUMBER|COLUMN"
+        ),
+        "model_version": _option(str, "Which version served each row.", metavar="COLUMN"),
         "entity": _option(str, "Whose rows belong together, such as a customer's id.", metavar="COLUMN"),
         "redact": _option(list[str], "Hide its values, however plain; repeatable.", metavar="COLUMN"),
         "show": _option(list[str], "Show its values, which are no person's; repeatable.", metavar="COLUMN"),
         "sensitivity": _option(str, "Default: medium.", metavar="low|medium|high"),
     },
 )
+
+
+def column_settings(options: dict[str, Any], prediction: Any = None) -> dict[str, Any]:
+    """Turns the column options into settings. Those on the served model amend a config's `prediction`, if it has one."""
+    from driftwatch.table.prediction_settings import PredictionSettings, expanded_prediction
+
+    own = {key: value for key, value in options.items() if key in PredictionSettings.model_fields}
+    settings = {key: value for key, value in options.items() if key not in own}
+    if not own:
+        return settings
+    for key in own.keys() & {"score", "cost"}:
+        own[key] = dict(pair.partition("=")[::2] for pair in own[key])
+    if "classes" in own:
+        own["classes"] = own["classes"].split(",")
+    return {**settings, "prediction": {**expanded_prediction(settings.get("prediction") or prediction or {}), **own}}
 
 
 def write_report(path: Path, html: str, inputs: Sequence[Path]) -> None:

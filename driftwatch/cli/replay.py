@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from driftwatch.cli.options import Html, Label, column_options, reads_files, write_report
+from driftwatch.cli.options import Html, Label, column_options, column_settings, reads_files, write_report
 from driftwatch.errors import InputError
 
 if TYPE_CHECKING:
@@ -73,7 +73,9 @@ def replay(
             parts = read_history(outcomes, options, settings.outcome_fields.values(), settings.outcomes.time)
             labels = concatenate(list(parts))
         session = Replay(settings, str(file), labels)
-        batches = read_history(file, options, [*settings.roles.values(), *settings.routing_fields], settings.time)
+        batches = read_history(
+            file, options, [*settings.needed_fields.values(), *settings.routing_fields], settings.time
+        )
         for event in session.run(_with_progress(batches, progress)):
             if line := json.dumps(event.to_dict()) if as_json else event_text(event.to_dict()):
                 progress("")
@@ -109,7 +111,7 @@ def _settings(
     from driftwatch.monitor.settings import AUTO_WINDOW_ROWS, expanded_size
 
     entry: dict[str, Any] = load_config(config)[1].keys_of(name) if config else {"name": "replay", "topic": "replay"}
-    entry |= {key: value for key, value in given.items() if value}
+    entry |= {key: value for key, value in column_settings(given, entry.get("prediction")).items() if value}
     if window or hop:
         size = expanded_size(window or entry.get("window")) or {"rows": AUTO_WINDOW_ROWS}
         entry["window"] = {**size, "hop": hop} if hop else size

@@ -34,6 +34,8 @@ class Detector(ABC):
     subject: ClassVar[str]
     #: Whether it is about labels. If so, it waits for late ones, and its regions are shown by their classes.
     needs_labels: ClassVar[bool] = False
+    #: Whether it is about the served model. If so, it is left out of texts where there is no prediction.
+    needs_predictions: ClassVar[bool] = False
     #: Whether it can see nothing unless some feature varies.
     needs_features: ClassVar[bool] = False
     #: The findings of a comparison are listed by this, the highest first.
@@ -103,6 +105,10 @@ class Samples:
     detectors: Mapping[str, Detector]
     #: What each kind's detector remembered at the last window. A kind that has remembered nothing is absent.
     states: Mapping[str, msgspec.Struct] = field(default_factory=dict)
+    #: Whether a monitor judges the served model itself, with early labels and the stream's past.
+    model_is_watched: bool = False
+    #: Whether the current rows still wait for labels. Those that have come are then no fair sample.
+    labels_are_out: bool = False
     _results: dict[str, TestResult] = field(default_factory=dict)
     _causes: dict[str, str | None] = field(default_factory=dict)
 

@@ -31,11 +31,11 @@ POWER_TRIALS, MIN_FOUND = 10, 8
 
 
 def drift_free_table(random: np.random.Generator, rows: int = TABLE_ROWS) -> Table:
-    """Gives `amount` and `plan`, on which the `label` depends, and `noise`, on which it does not."""
+    """Gives `amount` and `plan`, on which the `label` depends, `noise`, on which it does not, and a model's `score`."""
     amount, plan = random.lognormal(3, 1, rows), random.choice(["basic", "plus", "pro"], rows)
     chance = 0.15 + 0.3 * (amount > 30) + 0.2 * (plan == "pro")
     label = np.where(random.random(rows) < chance, "yes", "no")
-    return {"amount": amount, "plan": plan, "noise": random.normal(size=rows), "label": label}
+    return {"amount": amount, "plan": plan, "noise": random.normal(size=rows), "label": label, "score": chance}
 
 
 def check_calibration(detector: Detector) -> None:
@@ -114,7 +114,7 @@ ODD_TABLES: list[Callable[[Table], Table]] = [
     lambda table: {**table, "amount": table["amount"] * 1e300, "noise": table["noise"] * 1e-320},
     lambda table: {**table, "label": table["amount"]},
     lambda table: {**table, "label": np.arange(len(table["label"])).astype(str).astype(object) + "x"},
-    *(_filled(name, cell) for name in ("amount", "plan", "label") for cell in (None, "text", 0)),
+    *(_filled(name, cell) for name in ("amount", "plan", "label", "score") for cell in (None, "text", 0)),
 ]
 
 
@@ -123,7 +123,11 @@ def _prepared(reference: Table, current: Table) -> tuple[Reference, Rows]:
         Rows({name: column_of(cells.tolist()) for name, cells in table.items()}, unknown_stamps(len(table["label"])))
         for table in (reference, current)
     )
-    schema = learn_schema(before, ColumnSettings(label="label"), "the table")
+    schema = learn_schema(
+        before,
+        ColumnSettings.model_validate({"label": "label", "prediction": "score" if "score" in reference else None}),
+        "the table",
+    )
     return Reference.learn(schema, schema.read(before)), schema.read(after)
 
 

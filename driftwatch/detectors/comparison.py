@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from driftwatch.detectors.performance.figures import Interpretation, Performance
 from driftwatch.overlay.affinity import Affinities
 from driftwatch.overlay.changing_regions import ChangingRegion
 from driftwatch.regions.findings import Finding, Region, findings_as_json, regions_among
@@ -52,6 +53,17 @@ class ModelReport:
     error: BySample | None  # the share of wrong classes, or the mean absolute error of a number
     predictions: Verdict  # whether their distribution moved
     adwin: bool | None  # whether ADWIN signalled on the current rows' errors
+    interpretation: Interpretation | None = None
+    performance: Performance | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "error": self.error and asdict(self.error),
+            "predictions": self.predictions.to_dict(),
+            "adwin": self.adwin,
+            **(asdict(self.interpretation) if self.interpretation else {}),
+            **(self.performance or Performance()).to_dict(),
+        }
 
 
 @dataclass(frozen=True)
@@ -83,11 +95,6 @@ class Comparison:
         return regions_among(self.findings)
 
     def to_dict(self) -> dict[str, Any]:
-        model = self.model and {
-            "error": self.model.error and asdict(self.model.error),
-            "predictions": self.model.predictions.to_dict(),
-            "adwin": self.model.adwin,
-        }
         return {
             "rows": asdict(self.rows),
             "affinity": _named(self.affinity),
@@ -101,7 +108,7 @@ class Comparison:
             "labelled_share": self.labelled_share,
             "left_out": dict(self.left_out),
             "give_aways": list(self.give_aways),
-            **({"model": model} if model else {}),
+            **({"model": self.model.to_dict()} if self.model else {}),
         }
 
     def with_overlay(self) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from driftwatch.detectors.affinity_band import band_without_drift, overlay_on
 from driftwatch.detectors.base import Samples
 from driftwatch.detectors.comparison import Band, Comparison
 from driftwatch.detectors.labels import why_labels_cannot_be_compared
-from driftwatch.detectors.performance.served_model import errors_of, model_report
-from driftwatch.detectors.reference import Reference
+from driftwatch.detectors.performance.error_rate import errors_of, model_report
+from driftwatch.detectors.reference import NO_PREDICTION, Reference
 from driftwatch.detectors.registry import DETECTORS
 from driftwatch.detectors.results import TestResult, not_judged, out_of_reach, too_few
 from driftwatch.detectors.sensitivity import Sensitivity
@@ -82,6 +82,8 @@ def evaluate(
     states: Mapping[str, msgspec.Struct] | None = None,
     band: Band | None = None,
     band_is_kept: bool = False,
+    model_is_watched: bool = False,
+    labels_are_out: bool = False,
 ) -> Evaluation:
     """Compares the `current` rows, which the reference's schema has typed, with the reference.
 
@@ -97,11 +99,15 @@ def evaluate(
     if reason := problem or too_few(pooled.plain.sizes):
         # The stream's past may still judge hours of the week that the reference lacks.
         nothing = not_judged(reason) if problem or too_few(pooled.plain.sizes[1:] * 2) else out_of_reach(reason)
-        comparison = replace(comparison, drift=dict.fromkeys(DETECTORS, nothing.verdict))
-        return Evaluation(comparison, pooled, dict.fromkeys(DETECTORS, nothing), None)
+        results = {
+            kind: not_judged(NO_PREDICTION) if each.needs_predictions and not schema.prediction else nothing
+            for kind, each in DETECTORS.items()
+        }
+        comparison = replace(comparison, drift={kind: each.verdict for kind, each in results.items()})
+        return Evaluation(comparison, pooled, results, None)
 
     overlay = None
-    if not why_labels_cannot_be_compared(pooled.plain):
+    if not labels_are_out and not why_labels_cannot_be_compared(pooled.plain):
         labelled = pooled.plain.labelled
         overlay = overlay_on(labelled, reference.learner, labelled.is_current, reference.tree)
         changing = changing_regions(overlay, MAX_CHANGING_REGIONS, pooled.rows)
@@ -117,22 +123,30 @@ def evaluate(
 
     bins = reference.bins.extended(current)
     pooled = pooled if bins is reference.bins else replace(pooled, binned=bins.apply(pooled.rows))
-    samples = Samples(reference, pooled, sensitivity, null_model, DETECTORS, states or {})
+    samples = Samples(
+        reference, pooled, sensitivity, null_model, DETECTORS, states or {}, model_is_watched, labels_are_out
+    )
     results = {kind: samples.result_of(kind).amended(explained_by=samples.cause_of(kind)) for kind in DETECTORS}
     if not has_a_varying_column(pooled.rows, schema.features):
         quiet = (kind for kind, result in results.items() if result.verdict.judged and not result.verdict.detected)
         results |= {kind: not_judged("no feature varies") for kind in quiet if DETECTORS[kind].needs_features}
-    evaluation = Evaluation(comparison, pooled, results, errors_of(pooled))
+    errors = errors_of(pooled.rows, reference.served)
+    if errors is not None:
+        errors[np.where(pooled.is_current, labels_are_out, reference.has_borrowed_predictions)] = np.nan
+    evaluation = Evaluation(comparison, pooled, results, errors)
+    has_own_predictions = reference.has_predictions and not reference.has_borrowed_predictions
     shares = [result.comparable_share for result in results.values() if result.comparable_share is not None]
     comparison = replace(
         comparison,
         drift={kind: result.as_reported().verdict for kind, result in results.items()},
         findings=_findings(evaluation),
         comparable_share=min(shares, default=None),
-        model=model_report(pooled, evaluation.errors, null_model, sensitivity),
+        model=model_report(pooled, reference.served, errors, null_model, sensitivity) if has_own_predictions else None,
     )
     if overlay is not None:
         comparison = replace(comparison, cells=_cells(overlay, labelled.rows, comparison))
+    for result in results.values():
+        comparison = result.complete(comparison)
     return replace(evaluation, comparison=comparison)
 
 

@@ -6,6 +6,7 @@ from driftwatch.table.quoting import shown
 
 #: The values of each sample that a reason lists. A rule of thumb.
 MAX_LISTED_LABELS = 5
+WAITING_FOR_LABELS = "waiting for labels"
 
 
 def why_labels_cannot_be_compared(pooled: PooledSample) -> str | None:

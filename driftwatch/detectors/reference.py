@@ -9,6 +9,10 @@ from driftwatch.compute.arrays import Ints
 from driftwatch.compute.caching import cached_property
 from driftwatch.detectors.concept.leakage import leaky_features
 from driftwatch.detectors.history.anchor import Anchor, periods_of
+from driftwatch.detectors.performance.baseline import Baseline
+from driftwatch.detectors.performance.served_model import ServedModel
+from driftwatch.detectors.performance.settling import settle
+from driftwatch.errors import InputError
 from driftwatch.stats.pooled_sample import PooledSample
 from driftwatch.table.rows import Rows, concatenate
 from driftwatch.table.schema import Schema
@@ -20,13 +24,24 @@ from driftwatch.trees.learners import Learner, LearnerName
 #: The label depends on some columns if a tree without them keeps less than this share of its gain, less this noise.
 #: Rules of thumb.
 MIN_KEPT_GAIN, GAIN_NOISE = 0.9, 0.002
+NO_PREDICTION = "no prediction is set"
 
 
 class Reference:
     """The rows that windows are compared with, and how rows are binned and classed for that."""
 
-    def __init__(self, schema: Schema, rows: Rows, bins: Bins, class_rule: ClassRule | None, learner: Learner) -> None:
-        self.learner = learner
+    def __init__(
+        self,
+        schema: Schema,
+        rows: Rows,
+        bins: Bins,
+        class_rule: ClassRule | None,
+        learner: Learner,
+        served: ServedModel | str = NO_PREDICTION,
+        has_borrowed_predictions: bool = False,
+    ) -> None:
+        """`served` says how the predictions are read, or why they cannot be. They may be other rows', if borrowed."""
+        self.learner, self._served, self.has_borrowed_predictions = learner, served, has_borrowed_predictions
         self.schema, self.rows, self.bins, self.class_rule = schema, rows, bins, class_rule
         self._gains: dict[frozenset[str], float] = {}
 
@@ -37,7 +52,14 @@ class Reference:
         """Learns bins and classes from `rows`, which the schema has typed, or from those that `binned_on` gives."""
         known = rows if binned_on is None else binned_on
         class_rule = None if schema.label is None else ClassRule.learn(schema.label, known.column(schema.label))
-        return cls(schema, rows, Bins.learn(known, schema.features), class_rule, Learner(learner))
+        return cls(
+            schema,
+            rows,
+            Bins.learn(known, schema.features),
+            class_rule,
+            Learner(learner),
+            served_model_of(schema, rows),
+        )
 
     def part(self, rows: Rows) -> "Reference":
         """Makes a reference of other rows, such as some of this one's, under the same bins."""
@@ -45,7 +67,39 @@ class Reference:
 
     def factory(self) -> Callable[[Rows], "Reference"]:
         """Gives a function that makes references under the same bins, and that holds no rows itself."""
-        return partial(Reference, self.schema, bins=self.bins, class_rule=self.class_rule, learner=self.learner)
+        return partial(
+            Reference,
+            self.schema,
+            bins=self.bins,
+            class_rule=self.class_rule,
+            learner=self.learner,
+            served=self._served,
+            has_borrowed_predictions=self.has_borrowed_predictions,
+        )
+
+    def with_predictions(self, rows: Rows, settled_on: Rows) -> "Reference":
+        """Makes a reference of rows whose predictions are those of `settled_on`: the same rows, or borrowed from them."""
+        served = served_model_of(self.schema, settled_on)
+        return Reference(self.schema, rows, self.bins, self.class_rule, self.learner, served, rows is not settled_on)
+
+    @property
+    def has_predictions(self) -> bool:
+        fields = self.schema.prediction_fields
+        return bool(fields) and not any(self.rows.column(name).missing.all() for name in fields)
+
+    @property
+    def served(self) -> ServedModel | None:
+        return None if isinstance(self._served, str) else self._served
+
+    @property
+    def prediction_problem(self) -> str | None:
+        """Why no prediction can be scored, if none can."""
+        return self._served if isinstance(self._served, str) else None
+
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        """What the served model is held against."""
+        return Baseline(self.served, self.schema, self.rows, self.bins) if self.served else None
 
     @cached_property
     def binned(self) -> Binned:
@@ -93,6 +147,14 @@ class Reference:
         classes = self.classes_of(self.rows)
         labelled = (classes.codes >= 0) & ~self.rows.stamps["extra"]
         return self.binned.take(labelled), classes.take(labelled).in_use()
+
+
+def served_model_of(schema: Schema, rows: Rows) -> ServedModel | str:
+    """Settles how the predictions are read, or says why they cannot be."""
+    try:
+        return settle(schema.prediction, schema.label, rows) if schema.prediction else NO_PREDICTION
+    except InputError as error:
+        return str(error)
 
 
 def tree_of(learner: Learner, binned: Binned, classes: Classes, rows: Ints | None = None) -> FittedTree:

@@ -4,12 +4,14 @@ from driftwatch.detectors.base import Detector
 from driftwatch.detectors.concept.detector import ConceptDetector
 from driftwatch.detectors.covariate.detector import CovariateDetector
 from driftwatch.detectors.history.base import StepTest
+from driftwatch.detectors.performance.detector import PerformanceDetector
 from driftwatch.detectors.prior import PriorDetector
 from driftwatch.detectors.quality.detector import QualityDetector
 
 #: Verdicts are reported in this order.
 DETECTORS: dict[str, Detector] = {
-    each.kind: each for each in (ConceptDetector(), CovariateDetector(), PriorDetector(), QualityDetector())
+    each.kind: each
+    for each in (PerformanceDetector(), ConceptDetector(), CovariateDetector(), PriorDetector(), QualityDetector())
 }
 
 

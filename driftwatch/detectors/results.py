@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from driftwatch.compute.arrays import Bools, Floats
-from driftwatch.detectors.comparison import Verdict
+from driftwatch.detectors.comparison import Comparison, Verdict
 from driftwatch.detectors.sensitivity import Sensitivity
 from driftwatch.regions.findings import Hypothesis
 from driftwatch.stats.power import MAX_DETECTABLE_SHARE, rounded_share
@@ -37,6 +37,8 @@ class TestResult:
     state: msgspec.Struct | None = None
     #: Whether it is not judged although the rows are sound, so that the stream's past may judge them instead.
     is_out_of_reach: bool = False
+    #: Adds figures of the detector's own to the finished comparison.
+    complete: Callable[[Comparison], Comparison] = lambda comparison: comparison
 
     __test__ = False  # pytest would take it for a test by its name
 

@@ -9,7 +9,7 @@ from driftwatch.detectors.comparison import Comparison, Verdict
 from driftwatch.detectors.evaluation import Evaluation
 from driftwatch.detectors.history.base import StepResult
 from driftwatch.detectors.history.periods import History, Step
-from driftwatch.detectors.performance.served_model import errors_of
+from driftwatch.detectors.performance.error_rate import errors_of
 from driftwatch.detectors.reference import Reference
 from driftwatch.detectors.registry import DETECTORS, step_tests
 from driftwatch.detectors.results import BROKEN
@@ -35,7 +35,10 @@ def finding_of_step(step: Step, history: History, reference: Reference) -> Findi
     contrast = Contrast.plain(pooled, BlockPermutation().fit(pooled, values[None]))
     statistic = Statistic(contrast, values, None if expected is None else expected[place >= first])
     needs_labels = DETECTORS[hypothesis.kind].needs_labels
-    return replace(finding_of(hypothesis, step.p_value, statistic, pooled, errors_of(pooled), needs_labels), z=step.z)
+    return replace(
+        finding_of(hypothesis, step.p_value, statistic, pooled, errors_of(pooled.rows, reference.served), needs_labels),
+        z=step.z,
+    )
 
 
 def with_quiet_verdicts(evaluation: Evaluation, others: Mapping[str, Verdict]) -> Comparison:

@@ -14,11 +14,16 @@ from driftwatch.regions.findings import MIN_SAME_PLACE_OVERLAP, Hypothesis
 from driftwatch.table.rows import Rows
 
 
-def compare_samples(reference: Reference, current: Rows, sensitivity: Sensitivity) -> Comparison:
-    """Compares the `current` rows, which the reference's schema has typed, with the reference."""
-    evaluation = evaluate(reference, current, sensitivity)
+def compare_samples(
+    reference: Reference, current: Rows, sensitivity: Sensitivity, labels_are_out: bool = False
+) -> Comparison:
+    """Compares the `current` rows, which the reference's schema has typed, with the reference.
+
+    While `labels_are_out`, those that have come serve only the estimates of the served model's metrics.
+    """
+    evaluation = evaluate(reference, current, sensitivity, labels_are_out=labels_are_out)
     history = anchored_history(reference.anchor, periods_of(current))
-    if history is None:
+    if history is None or labels_are_out:
         return evaluation.comparison
     results = far_steps(history, reference.anchor, sensitivity.level)
     # A kind that was not judged for a fault of the rows, such as broken labels, stays so.

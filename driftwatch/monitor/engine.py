@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from driftwatch.detectors.comparison import Comparison, Verdict
+from driftwatch.detectors.labels import WAITING_FOR_LABELS
 from driftwatch.errors import InputError
 from driftwatch.monitor.evaluator import Evaluator
 from driftwatch.monitor.events import Event, EventType
@@ -19,6 +20,8 @@ from driftwatch.monitor.fields import EARLY_CHECK_ROWS, Fields
 from driftwatch.monitor.incidents.incident import Incident, IncidentChange
 from driftwatch.monitor.incidents.recurrence import MAX_PAST_CONCEPTS, PastConcept, retained
 from driftwatch.monitor.lanes import Lane
+from driftwatch.monitor.model.watch import ModelWatch
+from driftwatch.monitor.model.window import ModelWindow
 from driftwatch.monitor.reference.collector import Collector
 from driftwatch.monitor.reference.model_baseline import version_in
 from driftwatch.monitor.reference.narrowing import features_of, narrowed
@@ -51,8 +54,19 @@ MAX_UNTIMED_ROWS = 200
 class Engine:
     """One reference and its sliding window, for one group and lane of a monitor."""
 
-    def __init__(self, settings: EngineSettings, source: str, lane: Lane, archive: ReferenceArchive | None) -> None:
-        """Starts without a reference. `source` names the records in errors; replaced references go to `archive`."""
+    def __init__(
+        self,
+        settings: EngineSettings,
+        source: str,
+        lane: Lane,
+        archive: ReferenceArchive | None,
+        model: ModelWatch | None = None,
+    ) -> None:
+        """Starts without a reference. `source` names the records in errors; replaced references go to `archive`.
+
+        Two lanes share the watch over the served `model`. The one with the labels stores it and lists its incident.
+        """
+        self._model = model or ModelWatch(settings, None)
         self.settings, self._source, self.lane, self._archive = settings, source, lane, archive
         self.row = self.evaluations = self._skipped_windows = 0
         self.time = math.nan
@@ -83,7 +97,7 @@ class Engine:
             self._described_reference,
             self._buffer.progress if isinstance(self._buffer, Collector) else 1.0,
             self._latest,
-            self._reported(self._evaluator.open_incidents if self._evaluator else ()),
+            (*self._model_incidents, *self._reported(self._evaluator.open_incidents if self._evaluator else ())),
             self._fields.new,
             self._model_version,
             self._buffer.hop_seconds if isinstance(self._buffer, Window) else None,
@@ -92,6 +106,7 @@ class Engine:
             has_no_feature=bool(self._evaluator and not self._evaluator.has_a_varying_feature),
             whole_features=self._whole_features,
             reference_has_aged=bool(self._evaluator and self._evaluator.has_aged),
+            has_prediction=self.settings.prediction is not None,
         )
 
     @property
@@ -200,7 +215,7 @@ class Engine:
 
     def adopt(self, version: ReferenceVersion, traffic: Traffic | None = None) -> list[Event]:
         """Makes `version` the reference, resolves the open incidents, and starts a new window."""
-        events = self.resolve_all("the reference changed")
+        events = self.resolve_all("the reference changed") if self._evaluator else []
         if self._evaluator:
             self._retire(self._evaluator)
         if isinstance(self._buffer, Window):
@@ -223,7 +238,10 @@ class Engine:
 
     def resolve_all(self, reason: str) -> list[Event]:
         """Gives the events that end all open incidents, for when their reference or the engine itself goes."""
-        return self._resolve(self.status.incidents, reason)
+        events = self._resolve(self.status.incidents, reason)
+        if self.lane is not Lane.ARRIVAL:
+            self._model.start_anew()
+        return events
 
     def collect_anew(self) -> None:
         """Drops the rows so far of a first reference."""
@@ -265,6 +283,7 @@ class Engine:
             past=[copied(PastConceptRecord, each) for each in self._past],
             renewal=copied(RenewalRecord, self._renewal) if self._renewal else None,
             first_day=self._first_day.window.to_record() if self._first_day else None,
+            model=None if self.lane is Lane.ARRIVAL else self._model.to_record(),
         )
 
     def restore(self, record: EngineRecord, window_changed: bool) -> list[Event]:
@@ -274,7 +293,7 @@ class Engine:
         self._clock = copied(Clock, record.clock)
         self._gate.restore(record.gate)
         latest = comparison_from_record(record.latest) if record.latest else None
-        ended = []
+        ended, dropped = [], set[str]()
         if isinstance(record.buffer, CollectorRecord):
             assert isinstance(self._buffer, Collector)
             self._buffer.restore(record.buffer)
@@ -294,7 +313,7 @@ class Engine:
                 self._first_day = FirstDay.empty(version.schema)
                 if not narrowing.regained:
                     self._first_day.window.restore(record.first_day)
-            ended = self._evaluator.restore(record.evaluator, narrowing.dropped)
+            ended = self._evaluator.restore(record.evaluator, dropped := narrowing.dropped)
             if narrowing.dropped:
                 latest = None
             elif latest and version.schema.hidden != stored.schema.hidden:
@@ -303,7 +322,11 @@ class Engine:
         self._latest, self._renewal = latest, copied(Renewal, record.renewal) if record.renewal else None
         self._fields.restore(record.fields)
         self._past = [copied(PastConcept, each).under(self.settings) for each in record.past]
-        return self._resolve(self._reported(ended), "its columns are no longer watched")
+        outdated = self._model.restore(record.model, dropped) if record.model else []
+        return [
+            *self._resolve(self._reported(ended), "its columns are no longer watched"),
+            *self._resolve(outdated, "the setting `prediction` changed"),
+        ]
 
     def _empty_window(self, spec: WindowSpec, time: float) -> Window:
         assert self.reference
@@ -361,16 +384,22 @@ class Engine:
     def _use(self, evaluator: Evaluator) -> dict[str, Any]:
         """Judges by an evaluator from now on, and describes its reference."""
         self._evaluator, self._fields = evaluator, Fields(self.settings, evaluator.version.schema)
+        self._model.evaluators[self.lane] = evaluator
         self._fields_from.append((self.row, self._fields))
         self._described_reference, self._whole_features = evaluator.describe(), features_of(evaluator.version)
         return self._described_reference
 
     def _announce(self, changes: list[IncidentChange], before: Sequence[Incident]) -> list[Event]:
-        announced = self.lane.announced(changes, before, self.settings.label)
-        return [
-            replace(self._event(change, {**each.to_dict(), **more}), places=tuple(own.place for own in each.regions))
-            for change, each, more in announced
-        ]
+        return list(map(self._incident_event, self.lane.announced(changes, before, self.settings.label)))
+
+    def _incident_event(self, change: IncidentChange) -> Event:
+        what, incident, more = change
+        event = self._event(what, {**incident.to_dict(), **more})
+        return replace(event, places=tuple(own.place for own in incident.regions))
+
+    @property
+    def _model_incidents(self) -> list[Incident]:
+        return [self._model.incident] if self._model.incident and self.lane is not Lane.ARRIVAL else []
 
     def _resolve(self, incidents: Sequence[Incident], reason: str) -> list[Event]:
         return self._announce([("incident_resolved", each, {"reason": reason}) for each in incidents], incidents)
@@ -430,14 +459,20 @@ class Engine:
                 self._use(evaluator := narrower)
             had_aged, before = evaluator.has_aged, self._reported(evaluator.open_incidents)
             comparison, changes = evaluator.evaluate(rows, start, end, self.row, _known(self.time), self._past)
+            own = ModelWindow(self.lane, rows, start, end, self.row, _known(self.time))
+            comparison, of_the_model = self._model.judged(comparison, own)
             yield self._window_event(comparison, rows)
             yield from self._announce(changes, before)
+            yield from map(self._incident_event, of_the_model)
             if evaluator.has_aged and not had_aged:
                 aged = {"version": evaluator.version.number, **findings_as_json(comparison.ordinary)}
                 yield self._event("reference_aged", aged)
         self._fields.forget_all_but({name for part in closed.parts for name in part.columns})
-        self._renewal, version = renewed(
-            self._renewal, self.settings, evaluator, closed.parts[-1], window.spec, self.time
+        hop, spec = closed.parts[-1], window.spec
+        self._renewal, version = (
+            (None, None)
+            if self._model.is_broken
+            else renewed(self._renewal, self.settings, evaluator, hop, spec, self.time)
         )
         if version:
             yield from self._adopt_collected(version)
@@ -447,7 +482,7 @@ class Engine:
     def _window_event(self, comparison: Comparison, rows: Rows) -> Event:
         """Notes a comparison as the latest, and gives its event."""
         if self.lane is Lane.ARRIVAL:
-            waiting = dict.fromkeys(Lane.LABELLED.kinds, Verdict(reason="waiting for labels"))
+            waiting = dict.fromkeys(set(Lane.LABELLED.kinds) - set(self.lane.kinds), Verdict(reason=WAITING_FOR_LABELS))
             comparison = replace(comparison, drift={**comparison.drift, **waiting})
         self._latest, self.evaluations = comparison, self.evaluations + 1
         self._model_version = version_in(rows, self.settings.model_version)

@@ -8,10 +8,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from driftwatch.detectors.comparison import Band, Comparison
+from driftwatch.detectors.comparison import Band, Comparison, ModelReport, Verdict
 from driftwatch.detectors.concept.detector import ConceptDetector
 from driftwatch.detectors.evaluation import evaluate, has_a_varying_column
 from driftwatch.detectors.history.periods import History
+from driftwatch.detectors.performance.error_rate import errors_of, model_report
 from driftwatch.detectors.quality.detector import QualityDetector
 from driftwatch.detectors.reference import Reference
 from driftwatch.detectors.registry import DETECTORS
@@ -27,7 +28,7 @@ from driftwatch.monitor.incidents.window_evaluation import WindowEvaluation
 from driftwatch.monitor.ordinary_band import MAX_QUIET_WINDOWS, WINDOWS_BEFORE_AN_INCIDENT, ordinary_band, shortfall_of
 from driftwatch.monitor.reference.aging import OLD_AGE, aged_by, with_ordinary, without_ordinary_findings
 from driftwatch.monitor.reference.date_parts import same_hours, without_date_parts
-from driftwatch.monitor.reference.model_baseline import ModelBaseline, version_in
+from driftwatch.monitor.reference.model_baseline import GATHERING, ModelBaseline, version_in
 from driftwatch.monitor.reference.versions import ReferenceVersion
 from driftwatch.monitor.serialization import band_from_record, band_to_record, check_is_known
 from driftwatch.monitor.settings import EngineSettings
@@ -41,6 +42,7 @@ from driftwatch.rules.tree_schema import TreeSchema
 from driftwatch.stats.by_sample import BySample
 from driftwatch.stats.null_models.block_permutation import BlockPermutation
 from driftwatch.stats.null_models.seasonal_permutation import SeasonalPermutation
+from driftwatch.stats.statistic import MIN_SAMPLE_ROWS
 from driftwatch.store.records import AffinitiesRecord, EvaluatorRecord, ModelBaselineRecord, PairRecord, copied
 from driftwatch.table.chunk import Chunk
 from driftwatch.table.parsing.durations import DAY, duration_text
@@ -71,6 +73,7 @@ class Evaluator:
         self._bands: list[tuple[BySample, Band]] = []
         self._shortfalls: list[Affinities] = []
         self._baseline = ModelBaseline()
+        self._first_window: Reference | None = None
         self._age = 0
         period = OpenPeriod(DAY if self.seasonality or spec.holds_a_day else 0)
         self.steps = StepTracker(settings.name, self._sensitivity, History(version.schema), period)
@@ -79,7 +82,25 @@ class Evaluator:
     def reference(self) -> Reference:
         """The reference as the detectors use it. It is rebuilt from its rows after `free_memory`."""
         self._learnt = self._learnt or self._with_rows(self.version.chunk.load())
+        if not self._learnt.has_predictions and self._has_a_baseline:
+            own, lent = self._baseline.rows, self._baseline.lent_to(self._learnt.rows, self.version.schema)
+            self._learnt = self._learnt.with_predictions(lent, own)
         return self._learnt
+
+    @property
+    def model_reference(self) -> Reference | None:
+        """What the served model is held against: the reference or, if that has no predictions, the first window."""
+        reference = self.reference
+        if reference.has_borrowed_predictions:
+            self._first_window = self._first_window or reference.with_predictions(*[self._baseline.rows] * 2)
+            return self._first_window
+        return reference if reference.has_predictions else None
+
+    def after_the_model_reference(self, rows: Rows) -> Rows:
+        """Leaves out of a window the rows that the model is held against."""
+        if not self.reference.has_borrowed_predictions:
+            return rows
+        return rows.take(rows.stamps["row"] > self._baseline.rows.stamps["row"].max())
 
     @property
     def open_incidents(self) -> tuple[Incident, ...]:
@@ -120,7 +141,7 @@ class Evaluator:
 
     def free_memory(self) -> None:
         """Frees the reference's rows, and all that can be worked out from them again."""
-        self._learnt = None
+        self._learnt = self._first_window = None
         self.steps.history.free_memory()
 
     def start_history(self, previous: "Evaluator | None") -> None:
@@ -165,6 +186,10 @@ class Evaluator:
     ) -> tuple[Comparison, list[IncidentChange]]:
         """Evaluates the window from the time `start` to `end`, which are NaN without times. It may add to `past`."""
         whole, schema = self.reference, self.version.schema
+        if schema.prediction and not whole.has_predictions:
+            self._baseline.offer(rows, schema, is_full=not self._spec.by_time or end - start >= self._spec.length)
+        elif whole.has_borrowed_predictions:
+            rows = self._baseline.typed(rows, schema)
         season = None if math.isnan(start) else self.seasonality
         matched, rows = at_matched_rates(self._matched_rows(rows, start, end), rows.only(schema.names), schema.label)
         reference = whole if matched is whole.rows else whole.part(matched)
@@ -177,13 +202,14 @@ class Evaluator:
             states=self._detector_states,
             band=self._band(matched, rows),
             band_is_kept=True,
+            model_is_watched=True,
         )
         comparison = evaluation.comparison
         self._detector_states |= evaluation.states
         if comparison.band and not comparison.detected and len(self._bands) < BAND_WINDOWS:
             self._bands.append((comparison.rows, comparison.band))
-        if report := self._baseline.report(whole, rows, self._sensitivity):
-            evaluation = replace(evaluation, comparison=replace(comparison, model=report))
+        if schema.prediction and not comparison.model:
+            evaluation = replace(evaluation, comparison=replace(comparison, model=self._model_report(rows)))
         history, is_open = self.steps.history, partial(self._is_open, rows=evaluation.pooled.rows)
         evaluation = without_ordinary_findings(
             evaluation,
@@ -202,7 +228,7 @@ class Evaluator:
             time,
             shares_reference=not season or end - start > season.period / 2,
             model_version=version_in(rows, schema.model_version),
-            expected=self._expected(start, end),
+            expected=self.expected(start, end),
             is_covered=partial(self.steps.covers, rows=evaluation.pooled.rows),
         )
         open_kinds = {incident.kind for incident in self.open_incidents}
@@ -214,7 +240,7 @@ class Evaluator:
             if kind == QualityDetector.kind or not is_part_of_a_day
             for change in tracker.step(window, not open_kinds.isdisjoint(DETECTORS[kind].possible_causes))
         ]
-        expected = self._expected(float(np.fmin(start, self.steps.recent_since)), end)
+        expected = self.expected(float(np.fmin(start, self.steps.recent_since)), end)
         changes += self.steps.step(replace(window, expected=expected), whole, self._trackers.values())
         changes = list(map(self._with_back_to, changes))
         if {each.kind for each in self.open_incidents} - open_kinds and open_kinds <= {"covariate"}:
@@ -257,12 +283,27 @@ class Evaluator:
             ended += self._trackers[kind].restore(own, self.version.schema, dropped)
         return ended
 
+    @property
+    def _has_a_baseline(self) -> bool:
+        return bool(self.version.schema.prediction) and self._baseline.has_predictions(self.version.schema)
+
+    def _model_report(self, window: Rows) -> ModelReport:
+        """Compares the model's errors and predictions with those of its first window."""
+        first, later = self.model_reference, self.after_the_model_reference(window)
+        if not first or len(later) < MIN_SAMPLE_ROWS:
+            return ModelReport(BySample(None, None), Verdict(reason=GATHERING), None)
+        before, later = at_matched_rates(first.rows, later.stamped(extra=False, weight=1), first.schema.label)
+        pooled = first.part(before).pooled_with(later)
+        return model_report(
+            pooled, first.served, errors_of(pooled.rows, first.served), BlockPermutation(), self._sensitivity
+        )
+
     def _matched_rows(self, window: Rows, start: float, end: float) -> Rows:
         """Gives the reference's rows that a window between two times is compared with."""
         rows, season = self.reference.rows, None if math.isnan(start) else self.seasonality
         return season.same_phase_rows(rows, start, end) if season else same_hours(rows, window, self.version.schema)
 
-    def _expected(self, start: float, end: float) -> dict[str, str]:
+    def expected(self, start: float, end: float) -> dict[str, str]:
         """Gives the kinds of change that are expected between two times, each with its reason."""
         periods = (period for period in self._settings.expected if period.meets(start, end))
         return {kind: period.reason for period in periods for kind in period.kinds}

@@ -7,7 +7,7 @@ from driftwatch.table.flattening import MAX_FIELDS
 from driftwatch.table.packing import PACKED, with_unpacked
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import EMPTY_IN_REFERENCE, Schema
-from driftwatch.table.settings import ColumnSettings
+from driftwatch.table.settings import CARRIED_COLUMNS, ColumnSettings
 from driftwatch.table.wide_rows import parents_of, value_counts, with_columns_for
 
 #: So many fields that the reference lacks are listed, and have a column; any others are packed. A rule of thumb;
@@ -48,6 +48,9 @@ class Fields:
         if PACKED in raw.columns:
             raw = raw.having(with_unpacked(raw.columns, schema.wants, lambda _: True))
         typed = schema.read(raw)
+        typed = typed.having(
+            {**typed.columns, **{name: raw.columns[name] for name in CARRIED_COLUMNS if name in raw.columns}}
+        )
         others = [name for name in raw.names if not schema.wants(name) and settings.is_candidate(name)]
         if not (others := list(filter(self.wants, others))):
             return typed

@@ -7,6 +7,8 @@ from typing import Any
 from driftwatch.monitor.engine import Engine
 from driftwatch.monitor.events import Event
 from driftwatch.monitor.lanes import Lane, combined
+from driftwatch.monitor.model.waiting_sample import LabelsSoFar
+from driftwatch.monitor.model.watch import ModelWatch
 from driftwatch.monitor.reference.promotion import effects, from_history
 from driftwatch.monitor.reference.versions import ReferenceArchive, ReferenceVersion
 from driftwatch.monitor.settings import EngineSettings
@@ -22,11 +24,17 @@ class Group:
     """The engines of one group, one for each lane."""
 
     def __init__(
-        self, settings: EngineSettings, source: str, lanes: Sequence[Lane], archive: ReferenceArchive | None
+        self,
+        settings: EngineSettings,
+        source: str,
+        lanes: Sequence[Lane],
+        archive: ReferenceArchive | None,
+        labels_so_far: LabelsSoFar | None,
     ) -> None:
+        model = ModelWatch(settings, labels_so_far)
         self.name, self._archive = settings.name, archive
         self.engines = {
-            lane: Engine(settings.on_arrival() if lane is Lane.ARRIVAL else settings, source, lane, archive)
+            lane: Engine(settings.on_arrival() if lane is Lane.ARRIVAL else settings, source, lane, archive, model)
             for lane in lanes
         }
         #: The engine that takes the records as they arrive.

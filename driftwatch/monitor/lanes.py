@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from enum import StrEnum
 
-from driftwatch.detectors.comparison import Verdict
+from driftwatch.detectors.comparison import ModelReport, Verdict
+from driftwatch.detectors.performance.losing_regions import KIND as PERFORMANCE
 from driftwatch.detectors.registry import DETECTORS
 from driftwatch.monitor.incidents.incident import Incident, IncidentChange
 from driftwatch.monitor.stages.base import LABELLED_RECORDS, RECORDS
@@ -27,7 +28,11 @@ class Lane(StrEnum):
     def kinds(self) -> list[str]:
         """The kinds of drift that this lane's engine reports."""
         is_labelled = self is Lane.LABELLED
-        return [kind for kind, each in DETECTORS.items() if self is Lane.ONLY or each.needs_labels == is_labelled]
+        return [
+            kind
+            for kind, each in DETECTORS.items()
+            if self is Lane.ONLY or each.needs_labels == is_labelled or each.needs_predictions
+        ]
 
     def reports(self, incident: Incident, label: str | None) -> bool:
         """Says whether this lane reports an incident: by its kind, or because it is about the label's own column."""
@@ -54,17 +59,22 @@ class Lane(StrEnum):
 def combined(arrival: Status, labelled: Status, labels: LabelStatus) -> Status:
     """Makes one status of the two lanes', with each kind of drift from the lane that judges it."""
     latest, later = arrival.latest, labelled.latest if labelled.reference and not labels.trouble else None
-    kinds = Lane.LABELLED.kinds
+    kinds = set(Lane.LABELLED.kinds) - set(Lane.ARRIVAL.kinds)
     if latest and later:
+        estimated, realised = (each.drift[PERFORMANCE] for each in (latest, later))
         # A fault in the label's own column shows only in the labelled lane, whatever its kind.
-        from_later = {*kinds, *(incident.kind for incident in labelled.incidents)}
+        from_later = {*kinds, *(incident.kind for incident in labelled.incidents)} - {PERFORMANCE}
+        if realised.judged and not estimated.detected:
+            kinds, from_later = {*kinds, PERFORMANCE}, {*from_later, PERFORMANCE}
         latest = replace(
             later,
             rows=latest.rows,
             drift={kind: (later if kind in from_later else latest).drift[kind] for kind in latest.drift},
             findings=(*(each for each in later.findings if each.kind in kinds), *latest.findings),
             ordinary=(*(each for each in later.ordinary if each.kind in kinds), *latest.ordinary),
-            model=latest.model and later.model and replace(later.model, predictions=latest.model.predictions),
+            model=latest.model
+            and later.model
+            and _combined_model(latest.model, later.model, PERFORMANCE in kinds and realised.detected),
         )
     elif latest and labels.trouble:
         latest = replace(latest, drift={**latest.drift, **dict.fromkeys(kinds, Verdict(reason=labels.trouble[1]))})
@@ -76,3 +86,16 @@ def combined(arrival: Status, labelled: Status, labels: LabelStatus) -> Status:
         incidents=(*labelled.incidents, *arrival.incidents),
         labels=replace(labels, reference=labelled.reference, time=labelled.time),
     )
+
+
+def _combined_model(arrival: ModelReport, labelled: ModelReport, rests_on_labels: bool) -> ModelReport:
+    """Gives the latest estimates beside the latest realised figures."""
+    estimated, realised = arrival.performance, labelled.performance
+    if estimated and realised and estimated.metrics:
+        metrics = {
+            name: replace(own, current=realised.metrics[name].current) if name in realised.metrics else own
+            for name, own in estimated.metrics.items()
+        }
+        why = realised if rests_on_labels else estimated
+        realised = replace(estimated, metrics=metrics, change=why.change, worse=why.worse)
+    return replace(labelled, predictions=arrival.predictions, performance=realised or estimated)

@@ -298,7 +298,8 @@ class Pipeline:
 
     def _new_group(self, name: str) -> Group:
         settings = self.settings.model_copy(update={"name": name})
-        self._groups[name] = Group(settings, self._source, self._lanes, self._archive)
+        labels_so_far = self._join.labels_so_far if self._join else None
+        self._groups[name] = Group(settings, self._source, self._lanes, self._archive, labels_so_far)
         return self._groups[name]
 
     def _route(self, batch: StreamBatch) -> Iterator[Event]:

@@ -28,7 +28,7 @@ _FIELD_KEYS = frozenset(
     | {"added", "removed", "retyped", "sorted_by", "clock"}
 )
 #: The keys under which there are only figures, and many.
-_FIGURE_KEYS = frozenset({"overlay", "affinity", "expected_affinity", "affinity_floor", "examples"})
+_FIGURE_KEYS = frozenset({"overlay", "affinity", "expected_affinity", "affinity_floor", "examples", "metrics"})
 #: The lists in a verdict's reason.
 _LISTED = re.compile(
     r"(?:(?P<classes>values: the reference has |, the current rows have )|the label depends on (?:the broken )?)"
@@ -135,7 +135,7 @@ class Redaction:
             return {sample: shares and _renamed(shares, self.class_name) for sample, shares in value.items()}
         if key == "classes":
             return _renamed(value, self.beside(value).class_name)
-        if key == "moved_class":
+        if key in ("moved_class", "positive"):
             return self.class_name(value)
         if key == "model_version":
             return self.model_version(value)

@@ -7,6 +7,8 @@ from typing import Any
 import msgspec
 
 from driftwatch.detectors.comparison import Band, Comparison, ModelReport, Verdict
+from driftwatch.detectors.performance.figures import Interpretation, Performance
+from driftwatch.detectors.reference import NO_PREDICTION
 from driftwatch.detectors.registry import DETECTORS
 from driftwatch.errors import InputError
 from driftwatch.overlay.affinity import Affinities
@@ -17,6 +19,7 @@ from driftwatch.rules.conditions import Interval, OneOf
 from driftwatch.rules.tree_schema import TreeSchema
 from driftwatch.rules.union import BoxUnion
 from driftwatch.stats.by_sample import BySample
+from driftwatch.stats.figures import Metrics
 from driftwatch.store.records import (
     AffinitiesRecord,
     BandRecord,
@@ -26,14 +29,18 @@ from driftwatch.store.records import (
     ComparisonRecord,
     FindingRecord,
     HypothesisRecord,
+    InterpretationRecord,
     IntervalRecord,
+    MetricsRecord,
     ModelReportRecord,
     OneOfRecord,
     PairRecord,
+    PerformanceRecord,
     RegionRecord,
     SchemaRecord,
     TreeSchemaRecord,
     VerdictRecord,
+    converted,
     copied,
 )
 from driftwatch.table.column_types.base import ColumnType
@@ -73,7 +80,14 @@ def finding_to_record(finding: Finding) -> FindingRecord:
     if not isinstance(finding, Region):
         return copied(FindingRecord, finding, hypothesis=hypothesis)
     place = tuple(map(box_to_record, finding.place.boxes))
-    return copied(RegionRecord, finding, hypothesis=hypothesis, place=place, **_pairs(PairRecord, finding))
+    return copied(
+        RegionRecord,
+        finding,
+        hypothesis=hypothesis,
+        place=place,
+        metrics=converted(MetricsRecord | None, finding.metrics),
+        **_pairs(PairRecord, finding),
+    )
 
 
 def finding_from_record(record: FindingRecord) -> Finding:
@@ -81,7 +95,14 @@ def finding_from_record(record: FindingRecord) -> Finding:
     if not isinstance(record, RegionRecord):
         return copied(Finding, record, hypothesis=hypothesis)
     place = BoxUnion(tuple(map(box_from_record, record.place)))
-    return copied(Region, record, hypothesis=hypothesis, place=place, **_pairs(BySample, record))
+    return copied(
+        Region,
+        record,
+        hypothesis=hypothesis,
+        place=place,
+        metrics=converted(Metrics | None, record.metrics),
+        **_pairs(BySample, record),
+    )
 
 
 def band_to_record(band: Band) -> BandRecord:
@@ -113,13 +134,21 @@ def comparison_to_record(comparison: Comparison) -> ComparisonRecord:
             model,
             error=model.error and copied(PairRecord, model.error),
             predictions=copied(VerdictRecord, model.predictions),
+            interpretation=converted(InterpretationRecord | None, model.interpretation),
+            performance=converted(PerformanceRecord | None, model.performance),
         ),
     )
 
 
 def comparison_from_record(record: ComparisonRecord) -> Comparison:
     """Rebuilds a comparison with a verdict for each kind of drift that this release has, and for no other."""
-    model, drift = record.model, dict.fromkeys(DETECTORS, Verdict(reason="no window has been tested for it yet"))
+    model = record.model
+    drift = {
+        kind: Verdict(
+            reason=NO_PREDICTION if each.needs_predictions and not model else "no window has been tested for it yet"
+        )
+        for kind, each in DETECTORS.items()
+    }
     return copied(
         Comparison,
         record,
@@ -139,6 +168,8 @@ def comparison_from_record(record: ComparisonRecord) -> Comparison:
             model,
             error=model.error and copied(BySample, model.error),
             predictions=copied(Verdict, model.predictions),
+            interpretation=converted(Interpretation | None, model.interpretation),
+            performance=converted(Performance | None, model.performance),
         ),
     )
 
@@ -162,9 +193,11 @@ def schema_from_record(record: SchemaRecord) -> Schema:
 
     types = {"feature_types": fitted(record.feature_types), "role_types": fitted(record.role_types)}
     if not isinstance(record, TreeSchemaRecord):
-        return copied(Schema, record, **types, masks=frozenset())
+        return copied(Schema, record, **types, prediction=None, masks=frozenset())
     leaves = tuple(tuple(map(box_from_record, boxes)) for boxes in record.leaves)
-    return copied(TreeSchema, record, **types, masks=frozenset(), inputs=fitted(record.inputs), leaves=leaves)
+    return copied(
+        TreeSchema, record, **types, prediction=None, masks=frozenset(), inputs=fitted(record.inputs), leaves=leaves
+    )
 
 
 def _pairs(kind: type, region: Region | RegionRecord) -> dict[str, Any]:

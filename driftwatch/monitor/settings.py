@@ -12,7 +12,7 @@ from driftwatch.compute.arrays import Bools, Floats
 from driftwatch.detectors.registry import DETECTORS
 from driftwatch.detectors.sensitivity import SensitivityName
 from driftwatch.errors import InputError, did_you_mean
-from driftwatch.settings import NAME, Settings, UserPath
+from driftwatch.settings import NAME, Settings, Share, UserPath
 from driftwatch.stats.statistic import MIN_SAMPLE_ROWS
 from driftwatch.table.field_names import no_such_field
 from driftwatch.table.filters import Match
@@ -148,7 +148,14 @@ class OutcomeSettings(Settings):
         return [self.key_in_records, *self.where]
 
 
-class EngineSettings(ColumnSettings):
+class PagingSettings(Settings):
+    """The size from which a change of concept pages."""
+
+    #: The share of all outcomes that it changes or, where a model is scored, that the model newly gets wrong.
+    page_when: Share = 0.01
+
+
+class EngineSettings(ColumnSettings, PagingSettings):
     """The settings of a monitor's columns, windows, filter, groups and late labels."""
 
     name: str = Field("monitor", pattern=NAME)

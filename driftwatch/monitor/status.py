@@ -53,5 +53,6 @@ class Status:
     has_no_feature: bool = False  # that varies in the reference
     whole_features: tuple[str, ...] = ()  # the reference's, with those that the config has taken away since
     reference_has_aged: bool = False
+    has_prediction: bool = False  # in the settings
     #: Whatever is written out of a status must pass through this.
     redaction: Redaction = field(default_factory=Redaction)

@@ -5,8 +5,9 @@ from typing import Literal
 
 from pydantic import Field, SecretStr, field_validator
 
+from driftwatch.monitor.settings import PagingSettings
 from driftwatch.outputs.metrics.labels import RESERVED
-from driftwatch.settings import Settings, Share, TopicName, Url
+from driftwatch.settings import Settings, TopicName, Url
 
 _LABEL = re.compile(r"[a-zA-Z][a-zA-Z0-9_]*")
 
@@ -33,12 +34,10 @@ class EventSettings(Settings):
     topic: TopicName | None = None
 
 
-class AlertSettings(Settings):
+class AlertSettings(PagingSettings):
     """The settings that decide whether a monitor's incidents alert, and whom."""
 
     alert_labels: dict[str, str] = {}
-    #: A concept incident pages once it changes this share of all outcomes.
-    page_when: Share = 0.01
     mode: Literal["active", "shadow"] = "active"
 
     @field_validator("alert_labels")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from driftwatch.detectors.reference import NO_PREDICTION
 from driftwatch.monitor.incidents.incident import Incident
 from driftwatch.monitor.journal import Journal
 from driftwatch.monitor.status import Status
@@ -100,7 +101,11 @@ class Snapshot:
             "has_reference": status.reference is not None,
             "reference_progress": status.reference_progress,
             "not_judged": status.latest
-            and [kind for kind, verdict in status.latest.drift.items() if not verdict.judged],
+            and [
+                kind
+                for kind, verdict in status.latest.drift.items()
+                if not verdict.judged and verdict.reason != NO_PREDICTION
+            ],
             "history": [
                 {"row": point["row"], **{line: {"joint": point[line]["joint"]} for line in lines}}
                 for point in self.journal.points[-SPARKLINE_WINDOWS:]

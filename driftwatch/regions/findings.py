@@ -8,6 +8,7 @@ from driftwatch.compute.arrays import Bools
 from driftwatch.rules.box import Box
 from driftwatch.rules.union import BoxUnion
 from driftwatch.stats.by_sample import BySample
+from driftwatch.stats.figures import Metrics, metrics_as_json
 from driftwatch.table.parsing.times import time_text
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import Schema
@@ -93,6 +94,8 @@ class Region(Finding):
     extents: tuple[tuple[float, float], ...]
     mean: BySample | None  # of a numeric label
     error: BySample | None  # of the served model
+    metrics: Metrics | None = None  # likewise
+    loss: float | None = None  # of a performance finding: the part of the metric's loss that lies here
 
     @property
     def rule(self) -> str:
@@ -138,6 +141,8 @@ class Region(Finding):
             "examples": [{"partition": partition, "offset": offset} for partition, offset in self.examples],
             **({"column": hypothesis.columns[0], "fault": hypothesis.fault} if hypothesis.fault else {}),
             **optional,
+            **({"metrics": metrics_as_json(self.metrics)} if self.metrics else {}),
+            **({} if self.loss is None else {"loss": self.loss}),
         }
 
 

@@ -40,6 +40,7 @@ def preview(monitor: MonitorSettings, kafka: KafkaSettings | None) -> Iterator[s
         else:
             yield f"  the reference has {len(reference.rows):,} rows of {path}"
             yield from column_lines(reference)
+            _check_prediction(reference)
     if kafka is None:
         return
 
@@ -85,6 +86,7 @@ def preview(monitor: MonitorSettings, kafka: KafkaSettings | None) -> Iterator[s
         reference = Reference.learn(schema, schema.read(raw))
         yield f"  from {location}:"
         yield from column_lines(reference)
+        _check_prediction(reference)
     else:
         yield from (
             f"  {shown(public_name(name))} is not in {location}"
@@ -92,6 +94,11 @@ def preview(monitor: MonitorSettings, kafka: KafkaSettings | None) -> Iterator[s
             if name not in raw.columns
         )
     yield from (f"  {line}" for line in forecast_lines(forecast(monitor, raw, reference, total, time.time())))
+
+
+def _check_prediction(reference: Reference) -> None:
+    if reference.has_predictions and reference.prediction_problem:
+        raise InputError(reference.prediction_problem)
 
 
 def sample(

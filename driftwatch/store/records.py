@@ -34,9 +34,91 @@ def copied(kind: type[Target], source: object, /, **given: Any) -> Target:
     return kind(**{name: given[name] if name in given else getattr(source, name) for name in names})
 
 
+def converted(kind: Any, source: object) -> Any:
+    """Does what `copied` does, at any depth, for values that are plain throughout."""
+    return msgspec.convert(source, kind, from_attributes=True)
+
+
 @cache
 def _fields_of(kind: Any) -> tuple[str, ...]:
     return tuple(inspect.signature(kind).parameters)
+
+
+# The served model's figures
+
+
+class FigureRecord(Record):
+    value: float
+    low: float
+    high: float
+
+
+class MetricFiguresRecord(Record):
+    reference: FigureRecord | None
+    current: FigureRecord | None
+    estimated: FigureRecord | None
+    expected: float | None
+
+
+MetricsRecord = dict[str, MetricFiguresRecord]
+
+
+class InterpretationRecord(Record):
+    task: str
+    scale: str | None
+    positive: str | None
+    threshold: float | None
+
+
+class ChangeRecord(Record):
+    metric: str
+    traffic: float
+    concept: float | None
+    model: float
+
+
+class VersionFiguresRecord(Record):
+    model_version: str
+    share: float
+    is_new: bool
+    metrics: MetricsRecord
+    change: ChangeRecord | None
+
+
+class RefitRecord(Record):
+    metric: str
+    served: float
+    refitted: float
+    gain: FigureRecord
+    since_row: int
+    since_time: float | None
+    rows: int
+
+
+class SuccessorRecord(Record):
+    model_version: str
+    gain: float | None
+    helped: bool | None
+
+
+class DegradationRecord(Record):
+    basis: str
+    cause: str
+    metric: str | None
+    reference: float | None
+    current: float | None
+    change: ChangeRecord | None
+    model_version: str | None
+    refit: RefitRecord | None
+    successor: SuccessorRecord | None
+
+
+class PerformanceRecord(Record):
+    metrics: MetricsRecord
+    change: ChangeRecord | None
+    labels_in: float
+    versions: tuple[VersionFiguresRecord, ...]
+    worse: DegradationRecord | None
 
 
 # Rules and findings
@@ -98,6 +180,8 @@ class RegionRecord(FindingRecord, tag="region"):
     extents: tuple[tuple[float, float], ...]
     mean: PairRecord[float | None] | None
     error: PairRecord[float | None] | None
+    metrics: MetricsRecord | None
+    loss: float | None
 
 
 # The latest comparison
@@ -141,6 +225,8 @@ class ModelReportRecord(Record):
     error: PairRecord[float | None] | None
     predictions: VerdictRecord
     adwin: bool | None
+    interpretation: InterpretationRecord | None
+    performance: PerformanceRecord | None
 
 
 class ComparisonRecord(Record):
@@ -172,7 +258,6 @@ class SchemaRecord(Record, tag="table"):
     role_types: dict[str, ColumnTypeRecord]
     left_out: dict[str, str]
     label: str | None
-    prediction: str | None
     entity: str | None
     model_version: str | None
     time: str | None
@@ -204,7 +289,6 @@ class RenewalRecord(Record):
 
 
 class ModelBaselineRecord(Record):
-    version: str | None
     chunk: Chunk | None
 
 
@@ -231,6 +315,7 @@ class IncidentRecord(Record):
     like: str | None
     is_against_past: bool = msgspec.field(name="is_step")
     updates: int
+    model: DegradationRecord | None
 
 
 class CandidateRecord(Record):
@@ -289,6 +374,58 @@ class StepTrackerRecord(Record):
     creep: CreepWatchRecord
     window_start: int
     verdicts: dict[str, VerdictRecord]  # by kind
+
+
+# The watch over a served model
+
+#: For each metric, a value and its standard error.
+ValuesRecord = dict[str, tuple[float, float]]
+
+
+class ConfirmationRecord(Record):
+    candidate_row: int | None
+    size: float | None
+    since: float | None
+    quiet_since: int | None
+
+
+class TrackRecordRecord(Record):
+    figures: list[ValuesRecord]
+    doubtful: list[ValuesRecord]
+    noted_row: int
+    misses: list[ValuesRecord]
+    awaiting: list[tuple[float, float, ValuesRecord]]
+    has_scored: bool
+    effects: dict[str, dict[str, float]]
+
+
+class DelaysRecord(Record):
+    quantiles: tuple[tuple[float, ...], ...]
+    shares: tuple[float, ...]
+    coverage: float
+
+
+class WaitingSampleRecord(Record):
+    chunk: Chunk | None
+    delays: DelaysRecord | None
+
+
+class OpenIncidentRecord(Record):
+    incident: IncidentRecord
+    opening: DegradationRecord
+    began_row: int | None
+    searched_row: int
+
+
+class ModelWatchRecord(Record):
+    settings: str  # a hash of the setting `prediction`
+    open: OpenIncidentRecord | None
+    confirmations: dict[str, ConfirmationRecord]  # by lane
+    is_harmed: bool
+    track_record: TrackRecordRecord
+    waiting: WaitingSampleRecord
+    reported_spans: list[tuple[float, float]]
+    reported_concepts: list[str]
 
 
 # An engine
@@ -379,6 +516,7 @@ class EngineRecord(Record):
     past: list[PastConceptRecord]
     renewal: RenewalRecord | None
     first_day: WindowRecord | None
+    model: ModelWatchRecord | None
 
 
 # The stages before the engines

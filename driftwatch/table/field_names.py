@@ -40,8 +40,9 @@ def check_distinct(names: Iterable[str]) -> None:
 
 def check_roles(names: Collection[str], settings: ColumnSettings, place: str) -> None:
     """Raises `InputError` if the label, or another field with a role, is not among the `names`."""
-    for role, name in settings.roles.items():
-        if name not in names:
+    vector = settings.prediction and settings.prediction.vector
+    for role, name in settings.needed_fields.items():
+        if name not in names and not (vector and vector in names and covers(vector, name)):
             raise no_such_field(role, name, names, place)
 
 

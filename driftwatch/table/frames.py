@@ -20,8 +20,11 @@ from driftwatch.table.flattening import (
     everything,
     rows_of_records,
 )
-from driftwatch.table.parsing.cells import COMPOUND
+from driftwatch.table.parsing.cells import COMPOUND, text_of
 from driftwatch.table.rows import Rows, unknown_stamps
+
+#: A column of lists is read in full only if one of its first so many is a vector of probabilities.
+SAMPLED_LISTS = 10
 
 
 def rows_of(table: Any, wanted: Wanted = everything, packs: bool = False) -> Rows:
@@ -99,6 +102,8 @@ def _of_narwhals(series: nw.Series[Any]) -> Column | list[Any]:
     kind = series.dtype
     if isinstance(kind, nw.Struct) and len(kind.fields) <= MAX_OBJECT_KEYS:
         return empty_column(len(series))  # its fields are columns of their own
+    if isinstance(kind, nw.List | nw.Array) and kind.inner.is_float() and _starts_with_probabilities(series):
+        return series.to_list()
     if kind in (nw.List, nw.Array, nw.Struct) or (
         series.implementation.is_pyarrow() and series.to_native().type.num_fields
     ):
@@ -116,6 +121,10 @@ def _of_narwhals(series: nw.Series[Any]) -> Column | list[Any]:
             codes = series.replace_strict(distinct, list(range(len(distinct))), default=-1, return_dtype=nw.Int64)
             return _decoded(distinct, codes.to_numpy())
     return series.to_list()
+
+
+def _starts_with_probabilities(series: nw.Series[Any]) -> bool:
+    return any(text_of(cell) != COMPOUND for cell in series.drop_nulls().head(SAMPLED_LISTS).to_list())
 
 
 def _numbers(values: ArrayLike, is_float: bool, is_narrow: bool) -> Numbers | None:

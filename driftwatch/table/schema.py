@@ -12,14 +12,16 @@ from driftwatch.table.column_types.base import ColumnType, TypeName
 from driftwatch.table.column_types.category import Category
 from driftwatch.table.column_types.date_parts import DATE_PART, is_date_part
 from driftwatch.table.column_types.inference import LIST, holds_dates, holds_lists, maps_among
-from driftwatch.table.column_types.number import Number
+from driftwatch.table.column_types.number import Number, holds_numbers
 from driftwatch.table.column_types.registry import COLUMN_TYPES, infer_type, is_quantity
 from driftwatch.table.columns import Column
 from driftwatch.table.entities import ENTITY, bucketed, entity_among
 from driftwatch.table.field_names import check_named_fields, check_roles, with_case_of
+from driftwatch.table.prediction_settings import PredictionSettings
 from driftwatch.table.rows import Rows
 from driftwatch.table.settings import ColumnSettings, covers
 from driftwatch.table.stored_masks import masks_in, with_masks
+from driftwatch.table.vectors import with_vector_spread
 
 EMPTY_IN_REFERENCE = "empty in the reference"
 
@@ -34,7 +36,7 @@ class Schema:
     role_types: Mapping[str, ColumnType] = field(default_factory=dict)
     left_out: Mapping[str, str] = field(default_factory=dict)  # name -> why
     label: str | None = None
-    prediction: str | None = None
+    prediction: PredictionSettings | None = None  # comes from the settings, and is not stored
     entity: str | None = None
     model_version: str | None = None
     time: str | None = None  # goes into the rows' stamps
@@ -58,7 +60,16 @@ class Schema:
     @cached_property
     def names(self) -> list[str]:
         """The columns of the rows that it reads."""
-        return list(dict.fromkeys([*self.features, *self.role_types, *filter(None, [self.prediction])]))
+        return list(dict.fromkeys([*self.features, *self.role_types, *self.model_fields]))
+
+    @property
+    def prediction_fields(self) -> list[str]:
+        return list(self.prediction.fields.values()) if self.prediction else []
+
+    @property
+    def model_fields(self) -> list[str]:
+        """The fields of the served model's output and of its costs. Those that have no type are kept as they come."""
+        return [*self.prediction_fields, *(self.prediction.cost_fields.values() if self.prediction else ())]
 
     @property
     def has_numeric_label(self) -> bool:
@@ -82,7 +93,7 @@ class Schema:
     def read(self, raw: Rows) -> Rows:
         """Gives only the schema's columns, each in its type. A cell of another type counts as missing."""
         types = {**self.feature_types, **self.role_types}
-        raw = with_case_of(raw, [*types, *self.names], self.left_out)
+        raw = with_case_of(with_vector_spread(raw, self.prediction), [*types, *self.names], self.left_out)
         columns: dict[str, Column] = {}
         mistyped = {}
         for name, own in types.items():
@@ -98,8 +109,7 @@ class Schema:
                 columns[part] = column
                 if column is not cells and (wrong := _mistyped(cells, column)).any():
                     mistyped[part] = wrong
-        if self.prediction and self.prediction not in columns:
-            columns[self.prediction] = raw.column(self.prediction)
+        columns |= {name: raw.column(name) for name in self.model_fields if name not in columns}
         return Rows(columns, raw.stamps, mistyped)
 
     def with_masks_of(self, rows: Rows) -> Self:
@@ -111,7 +121,8 @@ class Schema:
         return current, None
 
     def _with_roles(self, settings: ColumnSettings, watched: Mapping[str, ColumnType]) -> Self:
-        known = {name: own for name, own in self.role_types.items() if name in (settings.label, settings.prediction)}
+        said = [settings.label, *(settings.prediction.fields.values() if settings.prediction else ())]
+        known = {name: own for name, own in self.role_types.items() if name in said}
         columns = {
             name: (field, kind)
             for field, own in {**watched, **self.source_types}.items()
@@ -125,7 +136,7 @@ class Schema:
         )
         inferred = self._inferred_entity
         entity = settings.entity or (inferred if inferred and settings.is_candidate(inferred) else None)
-        outcomes = filter(None, [settings.label, settings.prediction, settings.model_version])
+        outcomes = filter(None, [*said, settings.model_version])
         return replace(
             self,
             feature_types=watched,
@@ -156,6 +167,7 @@ def learn_schema(
     `place` says in errors which records these are. `later` rows, if known, help to tell clocks. Where the rows were
     `read_by` an earlier schema, a field of which only its derived columns are left keeps its type.
     """
+    raw = with_vector_spread(raw, settings.prediction)
     check_roles(raw.columns, settings, place)
     if settings.label and holds_lists(raw.column(settings.label)):
         raise InputError(
@@ -200,12 +212,18 @@ def learn_schema(
             features[name] = column_type.fit(column)
 
     roles: dict[str, ColumnType] = {}
-    for name in filter(None, (settings.label, settings.prediction)):
+    for name in filter(None, (settings.label, *(settings.prediction.fields.values() if settings.prediction else ()))):
         column = raw.column(name)
-        is_number = settings.types[name] == "number" if name in settings.types else is_quantity(column)
+        is_number = is_quantity(column) or (name != settings.label and holds_fractions(column))
+        is_number = settings.types[name] == "number" if name in settings.types else is_number
         roles[name] = Number() if is_number else Category.fit(column)
     schema = Schema(dict(sorted(features.items())), roles, dict(sorted(left_out.items())), settings.label)
     return schema.under(settings).with_masks_of(raw)
+
+
+def holds_fractions(raw: Column) -> bool:
+    """Says whether a prediction is a score, even if a small tree gives it only a few values."""
+    return holds_numbers(raw) and bool((raw.as_numbers().present % 1).any())
 
 
 def _is_read_already(name: str, column_type: ColumnType, rows: Rows) -> bool:

@@ -9,19 +9,23 @@ from driftwatch.settings import Settings
 from driftwatch.table.column_types.registry import COLUMN_TYPES
 from driftwatch.table.field_meanings import is_personal_field
 from driftwatch.table.plain_fields import is_data_as_key
+from driftwatch.table.prediction_settings import PredictionSettings, expanded_prediction
 
 if TYPE_CHECKING:
     ColumnTypeName = str
 else:
     ColumnTypeName = Literal[tuple(each.name for each in COLUMN_TYPES.values())]
-ROLES = ("label", "prediction", "entity", "time", "model_version")
+ROLES = ("label", "entity", "time", "model_version")
+#: What the label join adds to a record: its hashed key, and how long its label took or how long it has waited for one.
+#: No user's field has such a name, since NUL is not read.
+CARRIED_COLUMNS = KEY_COLUMN, WAIT_COLUMN = "\0key", "\0wait"
 
 
 class ColumnSettings(Settings):
     """The roles, types and privacy of a record's fields, as the user has set them."""
 
     label: str | None = None
-    prediction: str | None = None
+    prediction: PredictionSettings | None = None
     entity: str | None = None
     time: str | None = None
     model_version: str | None = None
@@ -37,6 +41,11 @@ class ColumnSettings(Settings):
         """Accepts the types as the command line gives them, as in `zip=category`."""
         return dict(str(pair).rpartition("=")[::2] for pair in given) if isinstance(given, list) else given
 
+    @field_validator("prediction", mode="before", json_schema_input_type=str | PredictionSettings | None)
+    @classmethod
+    def _short_form_of_prediction(cls, given: object) -> object:
+        return expanded_prediction(given)
+
     @model_validator(mode="after")
     def _one_use_for_a_field(self) -> Self:
         names = [*self.roles.values(), *set(self.features or ())]
@@ -48,7 +57,13 @@ class ColumnSettings(Settings):
     @property
     def roles(self) -> dict[str, str]:
         """The fields that are not features, by the setting that names them."""
-        return {role: name for role in ROLES if (name := getattr(self, role)) is not None}
+        named = {role: name for role in ROLES if (name := getattr(self, role)) is not None}
+        return named | self.prediction.fields if self.prediction else named
+
+    @property
+    def needed_fields(self) -> dict[str, str]:
+        """The fields that are read whatever `features` and `ignore` say: those with a role, and those of costs."""
+        return self.roles | self.prediction.cost_fields if self.prediction else self.roles
 
     def redacts(self, name: str) -> bool:
         return any(covers(pattern, name) for pattern in self.redact)
@@ -60,7 +75,7 @@ class ColumnSettings(Settings):
     @property
     def named_fields(self) -> list[str]:
         """The fields, and the patterns, that the records must have."""
-        return [*self.roles.values(), *self.types, *(self.features or ())]
+        return [*self.needed_fields.values(), *self.types, *(self.features or ())]
 
     def hides(self, name: str) -> bool:
         """Says whether all of a field's values must be redacted, however plain they are."""
@@ -72,13 +87,11 @@ class ColumnSettings(Settings):
 
     def ignores(self, name: str) -> bool:
         """Says whether a field is dropped unread. `ignore` does not reach the label and the other roles."""
-        is_needed = any(covers(name, role) for role in self.roles.values())
-        is_data = is_data_as_key(name) and not self.mentions(name)
-        return not is_needed and (is_data or any(covers(pattern, name) for pattern in self.ignore))
+        return self._excludes(name) and not self._needs(name)
 
     def is_candidate(self, name: str) -> bool:
         """Says whether the settings let this field be a feature."""
-        if name in self.roles.values() or self.ignores(name):
+        if name in self.roles.values() or self._excludes(name) or (self.prediction and name == self.prediction.vector):
             return False
         return self.features is None or any(covers(pattern, name) for pattern in self.features)
 
@@ -88,11 +101,18 @@ class ColumnSettings(Settings):
 
     def wants(self, name: str) -> bool:
         """Says whether a field, or one nested under it, has any use."""
-        if self.is_candidate(name) or any(covers(name, role) for role in self.roles.values()):
+        if self.is_candidate(name) or self._needs(name):
             return True
         return not self.ignores(name) and any(
             covers(name, pattern) or "*" in pattern for pattern in self.features or ()
         )
+
+    def _needs(self, name: str) -> bool:
+        return any(covers(name, needed) for needed in self.needed_fields.values())
+
+    def _excludes(self, name: str) -> bool:
+        is_data = is_data_as_key(name) and not self.mentions(name)
+        return is_data or name in CARRIED_COLUMNS or any(covers(pattern, name) for pattern in self.ignore)
 
 
 def covers(pattern: str, name: str) -> bool:

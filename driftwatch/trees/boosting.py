@@ -42,11 +42,15 @@ class BoostedTrees:
 
     def predict(self, binned: Binned) -> Floats:
         """Gives each row's expected outcome, as the mean of the models' log-odds. The bins must be those of the fit."""
+        odds = self.base_odds * self.factors(binned)
+        return np.asarray(odds / (1 + odds))
+
+    def factors(self, binned: Binned) -> Floats:
+        """Gives what the trees multiply each row's odds by."""
         factors = np.ones(len(binned))
         for nodes in chain.from_iterable(self.trees):
             _take_step(nodes, binned.by_column, BOOSTED_TREE_LIMITS.criterion.smoothing, factors)
-        odds = self.base_odds * factors ** (1 / len(self.trees[0]) if self.trees else 1)
-        return np.asarray(odds / (1 + odds))
+        return np.asarray(factors ** (1 / len(self.trees[0]) if self.trees else 1))
 
 
 def boosted_probability(binned: Binned, outcome: Floats, fold: Ints) -> Floats:
@@ -54,25 +58,36 @@ def boosted_probability(binned: Binned, outcome: Floats, fold: Ints) -> Floats:
     return fit_boosted_trees(binned, outcome, fold)[1]
 
 
-def fit_boosted_trees(binned: Binned, outcome: Floats, fold: Ints) -> tuple[BoostedTrees, Floats]:
+def fit_boosted_trees(
+    binned: Binned,
+    outcome: Floats,
+    fold: Ints,
+    start_odds: Floats | None = None,
+    weights: Floats | None = None,
+    max_rounds: int = MAX_BOOSTING_ROUNDS,
+    patience: int = EARLY_STOPPING_ROUNDS,
+) -> tuple[BoostedTrees, Floats]:
     """Fits a model without each fold, and also gives each row's prediction by the model that never saw it.
 
     No model learns from the rows of fold -1. Boosting stops when the predictions for the others stop improving.
+    With `start_odds` for each row, the trees only correct those, by their `factors`.
     """
     known, folds = np.flatnonzero(fold >= 0), int(fold.max()) + 1
     training = [known[fold[known] != held_out] for held_out in range(folds)]
     truth = outcome[known]
-    base = (truth.sum() + 0.5) / (len(truth) + 1)  # half a row of each outcome keeps the odds finite
+    weights = np.ones(len(outcome)) if weights is None else weights
+    own = weights[known]
+    base = ((own * truth).sum() + 0.5) / (own.sum() + 1)  # half a row of each outcome keeps the odds finite
     # As odds, a step is a factor for each leaf, and no row needs an exponential.
-    odds = np.full((folds, len(outcome)), base / (1 - base))
+    odds = np.full((folds, len(outcome)), base / (1 - base) if start_odds is None else start_odds)
     held_out_cells = fold[known] * len(outcome) + known
     best, lowest, idle_rounds = odds.copy(), np.inf, 0
     rounds: list[list[Nodes]] = []
     best_rounds = 0
     is_fractional = bool((truth != np.rint(truth)).any())
-    for _ in range(MAX_BOOSTING_ROUNDS if binned.bins.columns else 0):
+    for _ in range(max_rounds if binned.bins.columns else 0):
         held_out = odds.take(held_out_cells)
-        loss = np.log(1 + held_out).sum() - truth @ np.log(held_out)
+        loss = (own * np.log(1 + held_out)).sum() - (own * truth) @ np.log(held_out)
         noise = 1.0
         if is_fractional:  # less noisy than a 0/1 outcome, so a smaller gain is worth as much
             probability = held_out / (1 + held_out)
@@ -83,12 +98,12 @@ def fit_boosted_trees(binned: Binned, outcome: Floats, fold: Ints) -> tuple[Boos
         idle_rounds = 0 if loss < lowest - noise else idle_rounds + 1
         if loss < lowest:
             best[:], lowest, best_rounds = odds, loss, len(rounds)
-        if idle_rounds == EARLY_STOPPING_ROUNDS:
+        if idle_rounds == patience:
             break
         rounds.append([])
         for model, rows in enumerate(training):
             nodes = grow_on_gradients(
-                binned, rows, _gradients(outcome, odds[model]), BOOSTED_TREE_LIMITS._replace(gain=noise)
+                binned, rows, _gradients(outcome, odds[model], weights), BOOSTED_TREE_LIMITS._replace(gain=noise)
             )
             _take_step(nodes, binned.by_column, BOOSTED_TREE_LIMITS.criterion.smoothing, odds[model])
             rounds[-1].append(nodes)
@@ -99,13 +114,14 @@ def fit_boosted_trees(binned: Binned, outcome: Floats, fold: Ints) -> tuple[Boos
 
 
 @kernel
-def _gradients(outcome: Floats, odds: Floats) -> Packed:
+def _gradients(outcome: Floats, odds: Floats, weights: Floats) -> Packed:
     """Computes each row's negative gradient and Hessian of the logistic loss, packed into one integer."""
-    gradients, weights = np.empty(len(odds)), np.empty(len(odds))
+    gradients, hessians = np.empty(len(odds)), np.empty(len(odds))
     for row in range(len(odds)):
         probability = odds[row] / (1 + odds[row])
-        gradients[row], weights[row] = outcome[row] - probability, probability * (1 - probability)
-    return pack(gradients, weights)
+        gradients[row] = weights[row] * (outcome[row] - probability)
+        hessians[row] = weights[row] * probability * (1 - probability)
+    return pack(gradients, hessians)
 
 
 @kernel

@@ -44,7 +44,11 @@ def test_a_label_that_the_records_lack_gets_lines_to_fill_in_and_a_typo_is_refus
 def test_the_models_own_fields_are_no_features(init, random):
     scores = random.random(200)
     monitor, _, _ = init("--label y", Y=np.arange(200) % 2, score=scores, modelVersion="v3", model_name="churn")
-    assert (monitor.prediction, monitor.model_version, monitor.ignore) == ("score", "modelVersion", ("model_name",))
+    assert (monitor.prediction.score, monitor.model_version, monitor.ignore) == (
+        "score",
+        "modelVersion",
+        ("model_name",),
+    )
     namesakes = {"score": 300 + 500 * scores, "credit_score": scores, "prediction_id": scores, "model_id": scores}
     assert not init(**namesakes)[0].roles
 

@@ -2,9 +2,15 @@
 
 import re
 
+#: These rest on the model's track record and incident, which came with format 4.
+_OF_THE_MODEL = ("worse", "change")
 #: For each older format, the event keys that depend on state which it lacked. They are left out of the comparison of
 #: its continuation with the unbroken run: in the events, in /api, and as metrics.
-KEYS_WITHOUT_STATE: dict[int, tuple[str, ...]] = {1: ("detectable",), 2: ("detectable",)}
+KEYS_WITHOUT_STATE: dict[int, tuple[str, ...]] = {
+    1: ("detectable", *_OF_THE_MODEL),
+    2: ("detectable", *_OF_THE_MODEL),
+    3: _OF_THE_MODEL,
+}
 #: The kinds for which, in a scenario, only the stream's past can judge some windows. An older state has another past.
 #: Their incidents are still compared.
 JUDGED_BY_THE_PAST = {"stable": {"concept"}, "broken": {"concept"}}

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import streams
+from benchmarks.model import scored
 from tests.tables import payments, planted, quiet, shifted, turn
 
 HERE = Path(__file__).parent
@@ -100,6 +101,17 @@ def served_model(random):
     return [timed(table, keep=["score", "model", "customer"])]
 
 
+def inverted_version(random):
+    """A row an hour, whose label takes days. A new version serves one less its score, and is rolled back."""
+    table = scored(6500, random).round(2)
+    is_new = (table.index >= 4200) & (table.index < 5400)
+    table = table.assign(score=table["score"].mask(is_new, 1 - table["score"]), model=np.where(is_new, "v2", "v1"))
+    table = table.assign(at=START + 3600 * table.index, key=table.index)
+    known = table["at"] + (random.exponential(86_400 * np.where(table["label"], 3, 9))).round()
+    outcomes = table[["key", "label"]].assign(known=known)[known < table["at"].max()].sort_values("known")
+    return [table.drop(columns="label"), outcomes]
+
+
 def unlabelled(random):
     table = timed(quiet(1500, random), shifted(5500, random, 1.0)).drop(columns="label")
     return [table.assign(user=[{"seats": seats} for seats in random.integers(5, size=len(table)).tolist()])]
@@ -150,6 +162,16 @@ SCENARIOS = {
     "model": Scenario(
         {**BY_ROWS, "prediction": "score", "model_version": "model", "entity": "customer", "redact": ["plan"]},
         served_model,
+        0.8,
+    ),
+    "inverted": Scenario(
+        {
+            **BY_ROWS,
+            "prediction": {"score": "score", "cost": {"false_negative": 4, "false_positive": 1}},
+            "model_version": "model",
+            "outcomes": {"topic": "inverted-outcomes", "key": "key", "time": "known", "wait": "30d"},
+        },
+        inverted_version,
         0.8,
     ),
     "learning": Scenario(

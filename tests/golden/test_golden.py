@@ -102,8 +102,10 @@ def test_a_stored_state_opens_whole_and_goes_on_like_an_unbroken_run(tmp_path, k
     assert_same(continuation, continuation_of(unbroken))
 
 
-@pytest.mark.parametrize(("kept_in", "name"), STORED)
-@pytest.mark.parametrize("number", OLDER)
+@pytest.mark.parametrize(
+    ("number", "kept_in", "name"),
+    [(number, *each) for number in OLDER for each in STORED if each[1] in shown_when_stored(number)["scenarios"]],
+)
 def test_an_older_state_shows_all_that_it_did_and_goes_on_like_an_unbroken_run(tmp_path, number, kept_in, name):
     assert_older_state_holds(number, name, *resumed(tmp_path, number, kept_in, name), golden(name))
 

@@ -11,9 +11,8 @@ import pytest
 from driftwatch.sources.kafka.changelog import Changelog, prepare_topic
 from driftwatch.sources.kafka.settings import ClusterSettings, KafkaSettings
 from driftwatch.store.records import FORMAT
-from tests.golden.files import golden, stored_states
+from tests.golden.files import golden, shown_when_stored, stored_states
 from tests.golden.older_formats import JUDGED_BY_THE_PAST, KEYS_WITHOUT_STATE, without
-from tests.golden.runs import UNSENT
 from tests.golden.scenarios import SCENARIOS, settings_of, topics_of
 from tests.golden.test_golden import assert_same
 from tests.services.harness import ROOT, eventually, messages_of
@@ -23,7 +22,11 @@ from tests.tables import drifting, of_type
 #: The last commit that wrote each older format.
 RELEASES = {1: "04f3558"}
 #: Those in which no operator acts after the state was stored.
-NAMES = [name for name, own in SCENARIOS.items() if all(at <= own.stored_at for at in own.commands)]
+NAMES = [
+    name
+    for name, own in SCENARIOS.items()
+    if name in shown_when_stored(1)["scenarios"] and all(at <= own.stored_at for at in own.commands)
+]
 
 
 def sent_events(broker, topic):
@@ -61,14 +64,21 @@ def test_a_topic_of_the_first_format_goes_on_to_the_golden_events_on_two_replica
     assert exported_formats(replicas[0], tmp_path / "before") == {1}
     for replica in replicas:
         replica.start()
+    # A kind that the first format lacked has no incident in its state, and opens one later.
     expected = {
-        event["id"]: event for own in map(golden, NAMES) for event in own["events"][max(own["stored"] - UNSENT, 0) :]
+        event["id"]: event
+        for name in NAMES
+        for event in (
+            *shown_when_stored(1)["scenarios"][name]["unsent"],
+            *golden(name)["events"][golden(name)["stored"] :],
+        )
+        if event.get("kind") != "performance"
     }
     eventually(lambda: sent_events(broker, events).keys() >= expected.keys(), 180)
-    sent = sent_events(broker, events)
+    sent = {key: each for key, each in sent_events(broker, events).items() if each.get("kind") != "performance"}
     assert sent.keys() == expected.keys()
     for key, event in expected.items():
-        unlike = JUDGED_BY_THE_PAST.get(event["monitor"], ()) if event["type"] == "window" else ()
+        unlike = {"performance", *(JUDGED_BY_THE_PAST.get(event["monitor"], ()) if event["type"] == "window" else ())}
         assert_same(*(without(each, unlike, KEYS_WITHOUT_STATE[1]) for each in (sent[key], event)))
     assert [replica.stop() for replica in replicas] == [0, 0]
     assert exported_formats(replicas[0], tmp_path / "after") == {FORMAT}

@@ -163,7 +163,7 @@ def test_rows_that_descend_together_end_where_each_would_alone(random, forks, wi
 def test_gradients_are_those_of_the_logistic_loss(random):
     log_odds, outcome = np.append(random.normal(0, 3, 200), [-30, 30]), random.choice([0, 0.3, 1], 202)
     probability = 1 / (1 + np.exp(-log_odds))
-    packed = boosting._gradients(outcome, np.exp(log_odds))
+    packed = boosting._gradients(outcome, np.exp(log_odds), np.ones(len(outcome)))
     np.testing.assert_allclose(
         unpacked(packed.values) * [packed.first_unit, packed.second_unit],
         np.column_stack([outcome - probability, probability * (1 - probability)]),

@@ -1,1 +1,1 @@
-"""The served model's errors and predictions."""
+"""The served model: how its output is read, its metrics with and without labels, and whether it has got worse."""

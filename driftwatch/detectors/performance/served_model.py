@@ -1,78 +1,130 @@
-"""Measures the errors and predictions of the model in production, where the records carry its prediction.
+"""How a served model's output is read: its task, its scale, its positive class and its decisions."""
 
-The errors are also given to river's ADWIN: Bifet and Gavaldà (2007), "Learning from time-changing data with adaptive
-windowing".
-"""
-
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from driftwatch.compute.arrays import Bools, Floats
-from driftwatch.detectors.comparison import ModelReport
-from driftwatch.detectors.prior import compare_class_shares
-from driftwatch.detectors.results import not_judged, too_few
-from driftwatch.detectors.sensitivity import Sensitivity
-from driftwatch.stats.by_sample import means_of
-from driftwatch.stats.null_models.base import NullModel
-from driftwatch.stats.pooled_sample import PooledSample
-from driftwatch.table.columns import Numbers
+from driftwatch.compute.arrays import Floats, Ints
+from driftwatch.detectors.performance.figures import Interpretation
+from driftwatch.detectors.performance.predictions import Predictions, Task, expit, logit
 from driftwatch.table.parsing.cells import category_in
-from driftwatch.trees.classes import ClassRule
+from driftwatch.table.prediction_settings import PredictionSettings, Scale
+from driftwatch.table.rows import Rows
 
-#: A score from 0 to 1 predicts its class from this value on, at which both classes are equally likely.
-SCORE_THRESHOLD = 0.5
-#: For ADWIN, numeric errors are divided by this quantile of theirs, and capped at 1. A rule of thumb.
-ERROR_CEILING_QUANTILE = 0.99
-
-
-def errors_of(pooled: PooledSample) -> Floats | None:
-    """Gives each row's error: 0 or 1 for a class, the absolute difference for a number, NaN where unknown."""
-    if pooled.schema.label is None or pooled.schema.prediction is None:
-        return None
-    labels, predictions = pooled.rows.column(pooled.schema.label), pooled.rows.column(pooled.schema.prediction)
-    scores = predictions.as_numbers().values
-    if isinstance(labels, Numbers):
-        return np.abs(labels.values - scores)
-    known, classes = ~labels.missing & ~predictions.missing, list(labels.counts())
-    if len(classes) == 2 and ((scores > 0) & (scores < 1)).any() and not ((scores < 0) | (scores > 1)).any():
-        # A score from 0 to 1 stands for whichever of two classes it is higher on.
-        is_first = labels.lookup(classes[0].__eq__, False)
-        rises = np.nansum((scores - np.nanmean(scores))[known & is_first]) > 0
-        return np.where(known, ((scores >= SCORE_THRESHOLD) == rises) != is_first, np.nan)
-    index = {name: code for code, name in enumerate(labels.names)}
-    predicted = predictions.as_text().lookup(lambda name: index.get(category_in(name), -2), -2)
-    # Predictions in other words than the labels are not all wrong; they cannot be scored.
-    return np.where(known, predicted != labels.codes, np.nan) if (predicted >= 0).any() else None
+#: The score that stands for certainty, and the share of it by which rounding may take a score out of its range.
+FULL_SCORES, RANGE_SLACK = {"probability": 1.0, "percent": 100.0}, 1e-3
 
 
-def model_report(
-    pooled: PooledSample, errors: Floats | None, null_model: NullModel, sensitivity: Sensitivity
-) -> ModelReport | None:
-    """Compares the served model's errors and predictions between the samples. Without predictions it gives None."""
-    name = pooled.schema.prediction
-    if name is None or name not in pooled.schema.role_types:
-        return None
-    plain = pooled.plain
-    column = plain.rows.column(name)
-    predicted = replace(plain, classes=ClassRule.learn(name, column.take(~plain.is_current)).apply(column)).labelled
-    reason = too_few(predicted.sizes, "rows with a prediction")
-    result = not_judged(reason) if reason else compare_class_shares(predicted, null_model, sensitivity)
-    error = means_of(errors, pooled, np.ones(len(pooled), bool))
-    adwin = None if errors is None or error is None else _adwin(errors[~pooled.rows.stamps["extra"]], plain.is_current)
-    return ModelReport(error, result.verdict, adwin)
+@dataclass(frozen=True)
+class ServedModel:
+    """All that has been settled about a model's output. `settle` learns it from the reference."""
+
+    settings: PredictionSettings
+    label: str | None
+    task: Task
+    #: Of two classes, the negative and the positive one. Of more, all that are known; any other has the next number.
+    classes: tuple[str, ...] = ()
+    scale: Scale | None = None  # None if there is no score
+    threshold: float | None = None
+    #: The field of the decisions, and the class that each of its values stands for.
+    decision: str | None = None
+    decided: Mapping[str, int] = field(default_factory=dict)
+    #: The class of each of the label's values. Of two classes, the negative may take in some rare ones.
+    labelled: Mapping[str, int] = field(default_factory=dict)
+    #: The mean and the standard deviation of a score that is only a rank.
+    standard: tuple[float, float] = (0.0, 1.0)
+
+    @property
+    def width(self) -> int:
+        """The number of classes that a row can have."""
+        return 2 if self.task == "binary" else len(self.classes) + 1
+
+    def describe(self) -> Interpretation:
+        positive = self.classes[1] if self.task == "binary" and self.classes else None
+        return Interpretation(self.task, self.scale, positive, self.threshold)
+
+    def labels_of(self, rows: Rows) -> Floats:
+        """Gives each row's quantity or the number of its class, and NaN where it has no label."""
+        column = rows.column(self.label or "")
+        if self.task == "quantity":
+            return column.as_numbers().values
+        unknown = np.nan if self.task == "binary" else len(self.classes)
+        return column.as_text().lookup(lambda name: self.labelled.get(name, unknown), np.nan).astype(np.float64)
+
+    def read(self, rows: Rows) -> Predictions:
+        if self.task == "quantity":
+            return Predictions(numbers_in(rows, next(iter(self.settings.fields.values()))))
+        decision = self._logged_decisions(rows)
+        said = self._of_two_classes(rows, decision) if self.task == "binary" else self._of_many_classes(rows, decision)
+        return said if decision is None else replace(said, value=np.where(decision < 0, np.nan, said.value))
+
+    def probability_of(self, scores: Floats) -> Floats:
+        """Turns scores into probabilities. One that is out of its range has none."""
+        if self.scale not in FULL_SCORES:
+            return expit(scores)
+        share = scores / FULL_SCORES[self.scale]
+        return np.where(np.abs(share - 0.5) <= 0.5 + RANGE_SLACK, share.clip(0, 1), np.nan)
+
+    def _logged_decisions(self, rows: Rows) -> Ints | None:
+        if self.decision is None:
+            return None
+        unknown = -1 if self.task == "binary" else len(self.classes)
+        return rows.categories(self.decision).lookup(lambda name: self.decided.get(category_in(name), unknown), -1)
+
+    def _of_two_classes(self, rows: Rows, decision: Ints | None) -> Predictions:
+        costs = self._costs(rows)
+        if self.scale is None:
+            assert decision is not None
+            return Predictions(decision.astype(np.float64), decision, costs=costs)
+        if fields := self.settings.class_fields:
+            at = list(fields).index(self._score_class(self.classes[1]))
+            chance = self._class_probabilities(rows)[:, at]
+            score = logit(chance) if self.scale == "logit" else chance * FULL_SCORES.get(self.scale, 1)
+        else:
+            score = numbers_in(rows, str(self.settings.score))
+            chance = self.probability_of(score)
+        if decision is None and self.threshold is not None:
+            decision = (score >= self.threshold).astype(np.int64)
+        scores = np.column_stack([-score, score])
+        if self.scale == "rank":
+            return Predictions((score - self.standard[0]) / self.standard[1], decision, scores, None, costs)
+        return Predictions(logit(chance), decision, scores, np.column_stack([1 - chance, chance]), costs)
+
+    def _of_many_classes(self, rows: Rows, decision: Ints | None) -> Predictions:
+        if not (fields := self.settings.class_fields):
+            assert decision is not None
+            if self.scale is None:
+                return Predictions(np.zeros(len(rows)), decision)
+            return Predictions(logit(self.probability_of(numbers_in(rows, str(self.settings.score)))), decision)
+        chances = np.zeros((len(rows), self.width))
+        chances[:, [self.decided[name] for name in fields]] = self._class_probabilities(rows)
+        decision = np.nan_to_num(chances).argmax(axis=1) if decision is None else decision
+        return Predictions(logit(chances.max(axis=1)), decision, chances, chances)
+
+    def _score_class(self, name: str) -> str:
+        return next(each for each in self.settings.class_fields if self.decided[each] == self.classes.index(name))
+
+    def _class_probabilities(self, rows: Rows) -> Floats:
+        """Gives the probabilities of the classes that have a field, as rows x classes."""
+        scores = np.column_stack([numbers_in(rows, name) for name in self.settings.class_fields.values()])
+        shares = (
+            self.probability_of(scores) if self.scale in FULL_SCORES else np.exp(scores - scores.max(axis=1)[:, None])
+        )
+        total = shares.sum(axis=1, keepdims=True)
+        return np.asarray(shares / np.where(total > 0, total, np.nan))
+
+    def _costs(self, rows: Rows) -> Floats | None:
+        if not (cost := self.settings.cost):
+            return None
+        amounts = [
+            numbers_in(rows, own) if isinstance(own, str) else np.full(len(rows), own)
+            for own in (cost.false_positive, cost.false_negative)
+        ]
+        if any(np.isnan(own).all() for own in amounts):
+            return None
+        return np.column_stack([np.where(np.isnan(own), np.nanmean(own), own) for own in amounts])
 
 
-def _adwin(errors: Floats, is_current: Bools) -> bool:
-    """Says whether river's ADWIN, given the reference's errors and then the current ones, signals among the latter."""
-    from river.drift import ADWIN  # river takes a second to import
-
-    known = ~np.isnan(errors)
-    errors, is_current = errors[known], is_current[known]
-    # ADWIN's bound is for values from 0 to 1.
-    ceiling = float(np.quantile(errors, ERROR_CEILING_QUANTILE)) if errors.max(initial=0) > 1 else 1.0
-    detector, signalled = ADWIN(), False
-    for error, counts in zip(np.minimum(errors / (ceiling or 1), 1).tolist(), is_current.tolist(), strict=True):
-        detector.update(error)
-        signalled |= counts and detector.drift_detected
-    return signalled
+def numbers_in(rows: Rows, name: str) -> Floats:
+    return rows.column(name).as_numbers().values

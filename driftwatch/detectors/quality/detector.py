@@ -10,14 +10,13 @@ from functools import cache
 import numpy as np
 
 from driftwatch.detectors.base import Detector, Samples, Table
-from driftwatch.detectors.labels import why_labels_cannot_be_compared
+from driftwatch.detectors.labels import WAITING_FOR_LABELS, why_labels_cannot_be_compared
 from driftwatch.detectors.quality.faults import MIN_FAULT_SHARE, UNSEEN, faults_of
+from driftwatch.detectors.quality.predictions import prediction_faults
 from driftwatch.detectors.results import TestResult, not_judged, signed, verdict_of
-from driftwatch.detectors.sensitivity import Sensitivity
 from driftwatch.regions.findings import Hypothesis
 from driftwatch.rules.box import Box
 from driftwatch.stats.autocorrelation import autocorrelation_of
-from driftwatch.stats.null_models.base import NullModel
 from driftwatch.stats.pooled_sample import PooledSample
 from driftwatch.stats.power import needed_z, smallest_change
 from driftwatch.stats.propensity import Contrast, tail
@@ -33,16 +32,16 @@ MAX_SHUFFLED_DESIGN_EFFECT, MIN_SPELL_DESIGN_EFFECT = 3, 20
 
 
 class QualityDetector(Detector):
-    """Tests each feature and the label for nulls, sentinels, stuck values, a new type or scale, and new categories."""
+    """Tests each feature, the label and the prediction for nulls, sentinels, stuck values, a new type or scale, and new categories."""
 
     kind, meaning, subject = "quality", "a column is broken", "the pipeline"
     urgency = 2
     must_be_found_again = True
 
     def test(self, samples: Samples) -> TestResult:
-        if not samples.pooled.schema.keeps_values:
+        if not samples.pooled.schema.keeps_values and not samples.reference.has_predictions:
             return not_judged("the reference is a tree without rows")
-        return _test_columns(samples.pooled.plain, samples.null_model, samples.sensitivity)
+        return _test_columns(samples)
 
     def plant(self, table: Table, random: np.random.Generator) -> Table:
         return {**table, "amount": np.where(random.random(len(table["amount"])) < 0.2, np.nan, table["amount"])}
@@ -68,15 +67,22 @@ def label_fault(samples: Samples) -> str | None:
 
 def why_labels_are_unusable(samples: Samples) -> str | None:
     """Gives the reason why no test on the labels can be run, if there is one."""
+    if samples.labels_are_out:
+        return WAITING_FOR_LABELS
     if reason := why_labels_cannot_be_compared(samples.pooled.plain):
         return reason
     fault = label_fault(samples)
     return f"the label is broken: {fault}" if fault in ("rescaled", UNSEEN) else None
 
 
-def _test_columns(pooled: PooledSample, null_model: NullModel, sensitivity: Sensitivity) -> TestResult:
-    names = [*pooled.schema.features, *filter(None, [pooled.schema.label])]
+def _test_columns(samples: Samples) -> TestResult:
+    pooled, null_model, sensitivity = samples.pooled.plain, samples.null_model, samples.sensitivity
+    reference, label = samples.reference, None if samples.labels_are_out else pooled.schema.label
+    names = [*pooled.schema.features, *filter(None, [label])] if pooled.schema.keeps_values else []
     candidates = {name: faults for name in names if (faults := list(faults_of(pooled, name)))}
+    if reference.has_predictions:
+        names.append(pooled.schema.prediction_fields[0])
+        candidates |= prediction_faults(pooled, reference.served)
     sound = pooled.without(candidates)
 
     @cache

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from driftwatch.detectors.performance.figures import Degradation
 from driftwatch.monitor.events import EventType, fingerprint
 from driftwatch.monitor.incidents.window_evaluation import WindowEvaluation
 from driftwatch.monitor.serialization import finding_from_record, finding_to_record
 from driftwatch.regions.findings import Finding, Hypothesis, Region, findings_as_json, regions_among
-from driftwatch.store.records import IncidentRecord, copied
+from driftwatch.store.records import DegradationRecord, IncidentRecord, converted, copied
 from driftwatch.table.parsing.times import time_text
 from driftwatch.table.schema import Schema
 
@@ -33,6 +34,7 @@ class Incident:
     like: str | None = None  # the past concept that has come back in it
     is_against_past: bool = False  # whether it was found against the stream's own past, and not against the reference
     updates: int = 0  # how often its rules have changed
+    model: Degradation | None = None  # of a performance incident
 
     @property
     def regions(self) -> tuple[Region, ...]:
@@ -61,15 +63,26 @@ class Incident:
             **({"against": "past"} if self.is_against_past else {}),
             "opened": opened,
             "size": self.size,
+            **({"model": self.model.to_dict()} if self.model else {}),
             **findings_as_json(self.findings),
         }
 
     def to_record(self) -> IncidentRecord:
-        return copied(IncidentRecord, self, findings=tuple(map(finding_to_record, self.findings)))
+        return copied(
+            IncidentRecord,
+            self,
+            findings=tuple(map(finding_to_record, self.findings)),
+            model=converted(DegradationRecord | None, self.model),
+        )
 
     @classmethod
     def from_record(cls, record: IncidentRecord) -> Self:
-        return copied(cls, record, findings=tuple(map(finding_from_record, record.findings)))
+        return copied(
+            cls,
+            record,
+            findings=tuple(map(finding_from_record, record.findings)),
+            model=converted(Degradation | None, record.model),
+        )
 
 
 #: What happened to an incident, the incident after that, and further keys for the event.

@@ -31,13 +31,11 @@ from driftwatch.table.columns import Numbers, column_of
 from driftwatch.table.field_names import no_such_field
 from driftwatch.table.filters import matches
 from driftwatch.table.rows import Rows
-from driftwatch.table.settings import covers
+from driftwatch.table.settings import KEY_COLUMN, WAIT_COLUMN, covers
 from driftwatch.table.wide_rows import gathered, value_counts
 
 #: One `wait` is cut into so many slots of time, whose records are released together. A rule of thumb.
 SLOTS_PER_WAIT = 240
-#: The column of a waiting record's hashed key. No user's field has this name, since NUL is not read.
-KEY_COLUMN = "\0key"
 #: The newest slot's records go to the waiting room at so many rows or batches. Both are rules of thumb.
 MAX_BUFFERED_ROWS, MAX_BUFFERED_BATCHES = 5000, 200
 #: The rate of records is extrapolated from no smaller share of `wait`, or a first burst would set it. A rule of thumb.
@@ -76,13 +74,15 @@ class LabelJoin(Stage):
             if batch.stream == OUTCOMES:
                 self._add_outcomes(passed, back_to)
             else:
-                rows = passed.having(dict(passed.columns.items()))  # decodes lazy columns, since every row waits
-                yield StreamBatch(RECORDS, rows, back_to)
-                if back_to is not None and back_to < self.progress.record_clock.now:
-                    self._drop_records_after(back_to)
-                for part, kept in self._columns_to_keep(rows):
-                    self._add_records(part, kept)
+                yield from self._process_records(passed.having(dict(passed.columns.items())), back_to)
             yield from (StreamBatch(LABELLED_RECORDS, rows) for rows in self._release())
+
+    def labels_so_far(self, rows: Rows, now: float) -> Rows:
+        """Gives arrived records the labels that they had by a time, and their ages by the outcomes' clock."""
+        now = float(np.fmin(now, np.fmax(self.progress.outcome_clock.now, -np.inf)))
+        ages = np.clip(now - rows.times, 0, self._outcomes.wait)
+        labels = [own and own[3] for own in self._latest_outcomes(rows, now)]
+        return rows.having({**rows.columns, self._label: column_of(labels), WAIT_COLUMN: Numbers(ages)})
 
     def wants(self, stream: str, field: str) -> bool:
         if stream == RECORDS:
@@ -138,11 +138,24 @@ class LabelJoin(Stage):
     def status(self) -> LabelStatus:
         return self.progress.status(self._outcomes, self._slot_seconds, self._losses(self.matching.loss))
 
-    def _add_records(self, raw: Rows, kept: list[str]) -> None:
+    def _process_records(self, rows: Rows, back_to: float | None) -> Iterator[StreamBatch]:
+        """Hands on decoded records, and lets them wait. A served model's estimates need each one's key."""
+        keys = hashed_keys(rows.column(self._outcomes.key_in_records), self._secret)
+        arriving = rows
+        if self._settings.prediction:
+            known = Numbers(np.where(matches(self._outcomes.where, rows), keys, np.nan))
+            arriving = rows.having({**rows.columns, KEY_COLUMN: known})
+        yield StreamBatch(RECORDS, arriving, back_to)
+        if back_to is not None and back_to < self.progress.record_clock.now:
+            self._drop_records_after(back_to)
+        done = 0
+        for part, kept in self._columns_to_keep(rows):
+            self._add_records(part, kept, keys[done : (done := done + len(part))])
+
+    def _add_records(self, raw: Rows, kept: list[str], keys: Floats) -> None:
         """Puts the `kept` columns of the records that can get a label into their slots of time."""
         progress, name = self.progress, self._outcomes.key_in_records
         times = progress.record_clock.read(raw.times)
-        keys = hashed_keys(raw.column(name), self._secret)
         usable = matches(self._outcomes.where, raw) & ~np.isnan(keys) & ~np.isnan(times)
         progress.records += len(raw)
         if progress.records >= EARLY_CHECK_ROWS and not progress.offered and not usable.any():
@@ -275,15 +288,25 @@ class LabelJoin(Stage):
 
     def _labelled(self, rows: Rows) -> tuple[Rows, int]:
         """Gives each record its latest label within `wait`, or the default. Also counts those that had an outcome."""
-        keys = rows.numbers(KEY_COLUMN).astype(np.int64).tolist()
+        outcomes, default = self._latest_outcomes(rows), self._outcomes.default
+        delays = np.array([own[1] if own else np.nan for own in outcomes]) - rows.times
+        for own, delay in zip(outcomes, delays.tolist(), strict=True):
+            if own:
+                self.progress.note_delay(own[3], delay)
+        columns = {name: column for name, column in rows.columns.items() if name != KEY_COLUMN}
+        columns[self._label] = column_of([own[3] if own else default for own in outcomes])
+        if self._settings.prediction:  # a label by default has not come at any age
+            columns[WAIT_COLUMN] = Numbers(np.nan_to_num(delays, nan=2 * self._outcomes.wait))
+        return rows.having(columns), int((~np.isnan(delays)).sum())
+
+    def _latest_outcomes(self, rows: Rows, until: float = math.inf) -> list[OutcomeRow | None]:
+        """Finds for each record the latest outcome within `wait` of it, among those that were seen by a time."""
+        keys, wait = rows.numbers(KEY_COLUMN).astype(np.int64).tolist(), self._outcomes.wait
         known: dict[int, list[OutcomeRow]] = {}
         for outcome in self._room.outcomes_for(keys):
-            known.setdefault(outcome[0], []).append(outcome)
-        labels, found, wait = [self._outcomes.default] * len(rows), 0, self._outcomes.wait
-        for at, (key, time) in enumerate(zip(keys, rows.times.tolist(), strict=True)):
-            if key in known and (in_time := [each for each in known[key] if abs(each[1] - time) <= wait]):
-                _, seen, _, label = in_time[-1]
-                labels[at], found = label, found + 1
-                self.progress.note_delay(label, seen - time)
-        columns = {name: column for name, column in rows.columns.items() if name != KEY_COLUMN}
-        return rows.having({**columns, self._label: column_of(labels)}), found
+            if outcome[1] <= until:
+                known.setdefault(outcome[0], []).append(outcome)
+        return [
+            next((each for each in known[key][::-1] if abs(each[1] - time) <= wait), None) if key in known else None
+            for key, time in zip(keys, rows.times.tolist(), strict=True)
+        ]

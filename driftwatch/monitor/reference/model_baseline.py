@@ -1,18 +1,19 @@
-"""The baseline for the served model's error and predictions: the reference, or the first window of a new version."""
+"""The rows that a served model is held against where the reference has no predictions, as a training table has none."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from driftwatch.detectors.comparison import ModelReport, Verdict
-from driftwatch.detectors.performance.served_model import errors_of, model_report
-from driftwatch.detectors.reference import Reference
-from driftwatch.detectors.sensitivity import Sensitivity
-from driftwatch.stats.by_sample import BySample
-from driftwatch.stats.null_models.block_permutation import BlockPermutation
-from driftwatch.stats.statistic import MIN_SAMPLE_ROWS
+import numpy as np
+
 from driftwatch.table.chunk import Chunk
+from driftwatch.table.columns import Numbers
 from driftwatch.table.rows import Rows
-from driftwatch.table.schema import learn_schema
-from driftwatch.table.settings import ColumnSettings
+from driftwatch.table.schema import Schema, holds_fractions
+
+#: A window by time need not be full to serve, once it has so many rows. A rule of thumb.
+ENOUGH_ROWS = 5000
+#: It must have a prediction in this share of them, and in so many.
+MIN_PREDICTED_SHARE, MIN_PREDICTED_ROWS = 0.1, 50
+GATHERING = "the reference has no predictions, and the model's first window is being gathered"
 
 
 def version_in(rows: Rows, field: str | None) -> str | None:
@@ -22,36 +23,36 @@ def version_in(rows: Rows, field: str | None) -> str | None:
 
 @dataclass
 class ModelBaseline:
-    """The labels and predictions of the first window of a model version that the reference does not have."""
+    """The stream's first full window with predictions. No later model version replaces it."""
 
-    version: str | None = None
     chunk: Chunk | None = None
 
-    def report(self, reference: Reference, window: Rows, sensitivity: Sensitivity) -> ModelReport | None:
-        """Compares the window's errors and predictions with the baseline, which starts again with each new version.
+    @property
+    def rows(self) -> Rows:
+        assert self.chunk
+        return self.chunk.load()
 
-        None means that the reference itself is the baseline, or that there are no predictions.
-        """
-        schema = reference.schema
-        if schema.prediction is None:
-            return None
-        version = version_in(window, schema.model_version)
-        if schema.prediction in schema.role_types and version == version_in(reference.rows, schema.model_version):
-            self.version = self.chunk = None
-            return None
-        if schema.model_version and version:
-            window = window.take(window.categories(schema.model_version).lookup(version.__eq__, False))
-        window = window.take(~window.stamps["extra"]).stamped(weight=1).only([schema.label, schema.prediction])
-        if self.chunk is None or version != self.version or len(self.chunk) < MIN_SAMPLE_ROWS:
-            self.version, self.chunk = version, Chunk(window)
-        rows = self.chunk.load()
-        later = window.take(window.stamps["row"] > rows.stamps["row"].max(initial=-1))
-        if len(later) < MIN_SAMPLE_ROWS or schema.prediction not in rows.columns:
-            return ModelReport(
-                BySample(None, None), Verdict(reason="the baseline for this model is being gathered"), None
+    def offer(self, window: Rows, schema: Schema, is_full: bool) -> None:
+        """Takes a window as the baseline, if there is none yet and it will do."""
+        if self.has_predictions(schema) or not (is_full or len(window) >= ENOUGH_ROWS):
+            return
+        predicted = min(int((~window.column(name).missing).sum()) for name in schema.prediction_fields)
+        if predicted >= max(MIN_PREDICTED_ROWS, MIN_PREDICTED_SHARE * len(window)):
+            rows = window.only(schema.names)
+            scores = (name for name in schema.prediction_fields if holds_fractions(rows.column(name)))
+            self.chunk = Chunk(
+                rows.having({**rows.columns, **{name: rows.column(name).as_numbers() for name in scores}})
             )
-        own = learn_schema(rows, ColumnSettings(prediction=schema.prediction, features=()), "the baseline")
-        labels = {name: kind for name, kind in schema.role_types.items() if name == schema.label}
-        own = replace(own, role_types={**own.role_types, **labels}, label=schema.label)
-        pooled = Reference.learn(own, own.read(rows)).pooled_with(own.read(later))
-        return model_report(pooled, errors_of(pooled), BlockPermutation(), sensitivity)
+
+    def has_predictions(self, schema: Schema) -> bool:
+        return self.chunk is not None and set(schema.prediction_fields) <= self.chunk.load().columns.keys()
+
+    def typed(self, window: Rows, schema: Schema) -> Rows:
+        """Reads a window's predictions as numbers where the baseline's are."""
+        numbers = (name for name in schema.prediction_fields if isinstance(self.rows.column(name), Numbers))
+        return window.having({**window.columns, **{name: window.column(name).as_numbers() for name in numbers}})
+
+    def lent_to(self, rows: Rows, schema: Schema) -> Rows:
+        """Gives a reference's rows the baseline's predictions, which can then be tested for faults like any column."""
+        own = self.rows.take(np.arange(len(rows)) % len(self.rows))
+        return rows.having({**rows.columns, **{name: own.column(name) for name in schema.prediction_fields}})

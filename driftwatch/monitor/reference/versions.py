@@ -22,6 +22,7 @@ from driftwatch.table.rows import Rows
 from driftwatch.table.schema import Schema, learn_schema
 from driftwatch.table.sortedness import shuffled_if_sorted
 from driftwatch.table.time_column import TimeColumn
+from driftwatch.table.vectors import with_vector_spread
 
 #: Rows count as a span of time if a smaller share than this has no time. A rule of thumb.
 MAX_SHARE_WITHOUT_TIME = 0.01
@@ -104,7 +105,9 @@ def version_of(
     elif (np.diff(raw.times) < 0).mean() > MAX_BACKWARD_SHARE:  # shuffled, as for training
         raw = raw.take(np.argsort(raw.times, kind="stable")).stamped(row=raw.stamps["row"])
     # A training file seldom has the stream's own time, prediction or entity.
-    absent = {role: None for role, name in settings.roles.items() if role != "label" and name not in raw.columns}
+    raw = with_vector_spread(raw, settings.prediction)
+    lacking = (role.partition(".")[0] for role, name in settings.needed_fields.items() if name not in raw.columns)
+    absent = dict.fromkeys(set(lacking) - {"label"})
     schema = learn_schema(raw, settings.model_copy(update=absent), source, read_by=read_by).under(settings)
     if span is None and np.isnan(raw.times).mean() < MAX_SHARE_WITHOUT_TIME:
         span = float(np.nanmin(raw.times)), float(np.nanmax(raw.times))

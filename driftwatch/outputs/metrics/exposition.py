@@ -5,16 +5,20 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from driftwatch.detectors.comparison import Comparison
+from driftwatch.detectors.performance.figures import Performance
+from driftwatch.detectors.reference import NO_PREDICTION
 from driftwatch.detectors.registry import DETECTORS
 from driftwatch.monitor.redaction import Redaction
 from driftwatch.monitor.status import Status
 from driftwatch.outputs.metrics.families import FAMILIES
 from driftwatch.outputs.metrics.labels import with_copies
 from driftwatch.outputs.snapshot import BLIND_STATES, DEGRADED_STATES, HEALTHY_STATES, ReadingStats, Snapshot
+from driftwatch.outputs.text.served_model import CAUSES
 from driftwatch.outputs.web.directory import RemoteMonitors
 from driftwatch.regions.findings import Region
 from driftwatch.regions.search import MAX_REGIONS
 from driftwatch.stats.by_sample import BySample
+from driftwatch.stats.figures import MetricFigures
 
 DISTRIBUTIONS = ("conditional", "joint", "attributes")
 #: A label's value, such as a long rule, is cut to so many characters. A rule of thumb.
@@ -88,7 +92,12 @@ def _samples(snapshot: Snapshot, url: str) -> Iterator[Sample]:
     latest = status.latest if status.reference and is_reading else None
     if latest:
         yield from _window(latest)
-    for kind in DETECTORS:
+    if performance := latest.model.performance if latest and latest.model else None:
+        yield from _performance(performance, status.redaction)
+    if status.has_prediction:  # also while it reads nothing, or an open concept incident would begin to page
+        own = status.latest and status.latest.model and status.latest.model.performance
+        yield "model_is_scored", (), bool(own and own.metrics)
+    for kind in (kind for kind, each in DETECTORS.items() if status.has_prediction or not each.needs_predictions):
         judged = latest is not None and latest.drift[kind].judged
         yield "judged", (kind,), judged
         yield from _incidents(snapshot, status, kind, judged)
@@ -134,6 +143,8 @@ def _window(latest: Comparison) -> Iterator[Sample]:
             yield from ((name, (distribution,), getattr(values, distribution)) for distribution in DISTRIBUTIONS)
             yield agreement, (), values.agreement
     for kind, verdict in latest.drift.items():
+        if verdict.reason == NO_PREDICTION:
+            continue
         yield "drift_p_value", (kind,), verdict.p_value
         yield "detectable_change_ratio", (kind,), verdict.detectable
         yield "ordinary_distance", (kind,), any(each.kind == kind for each in latest.ordinary)
@@ -143,6 +154,26 @@ def _window(latest: Comparison) -> Iterator[Sample]:
         yield from _by_sample("model_error", (), model.error)
         yield "model_error_changed", (), model.adwin
         yield "prediction_drift", (), model.predictions.detected if model.predictions.judged else None
+
+
+def _performance(performance: Performance, redaction: Redaction) -> Iterator[Sample]:
+    for name, figures in performance.metrics.items():
+        yield from _figures("model_metric", (name,), figures)
+    if change := performance.change:
+        yield from (("model_metric_change", (change.metric, cause), getattr(change, cause)) for cause in CAUSES)
+        for each in performance.versions:
+            labels = redaction.model_version(each.model_version), change.metric
+            yield from _figures("model_version_metric", labels, each.metrics[change.metric])
+
+
+def _figures(name: str, labels: tuple[str, ...], figures: MetricFigures) -> Iterator[Sample]:
+    """Gives the series of the metric that the last of the `labels` names."""
+    for sample in ("reference", "current", "estimated"):
+        if figure := getattr(figures, sample):
+            figure = figure.within_bounds(labels[-1])
+            yield name, (*labels, sample), figure.value
+            if sample == "estimated":
+                yield from ((name, (*labels, f"estimated_{end}"), getattr(figure, end)) for end in ("low", "high"))
 
 
 def _incidents(snapshot: Snapshot, status: Status, kind: str, judged: bool) -> Iterator[Sample]:
@@ -161,12 +192,19 @@ def _incidents(snapshot: Snapshot, status: Status, kind: str, judged: bool) -> I
         yield "incident_size_ratio", labels, incident.size
         if incident.id in ranks:
             yield "incident_region_info", (*labels, ranks[incident.id]), 1
+        if worse := incident.model:
+            yield "incident_model_info", (*labels, worse.metric or "none", worse.basis, worse.cause), 1
+            yield from _by_sample("incident_model_metric", labels, BySample(worse.reference, worse.current))
+            yield "incident_refit_gain", labels, worse.refit.gain.value if worse.refit else None
         if reason := snapshot.muted(incident):
             yield "incident_muted", (*labels, reason), 1
     # Each incident's first region, the newest first, before any incident's second.
     regions = [each.regions[at] for at in range(MAX_REGIONS) for each in incidents if at < len(each.regions)]
     for rank, region in enumerate(regions[:MAX_REGIONS], 1):
         yield from _region(region, (kind, str(rank)), status.redaction)
+        metric = next((each.model.metric for each in incidents if each.model), None)
+        if metric and (figures := (region.metrics or {}).get(metric)):
+            yield from _figures("region_model_metric", (kind, str(rank), metric), figures)
 
 
 def _region(region: Region, labels: tuple[str, str], redaction: Redaction) -> Iterator[Sample]:

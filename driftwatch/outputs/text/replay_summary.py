@@ -9,7 +9,7 @@ from driftwatch.detectors.registry import DETECTORS
 from driftwatch.monitor.events import Event
 from driftwatch.monitor.lanes import Lane
 from driftwatch.monitor.status import Status
-from driftwatch.outputs.text.results import percent_text
+from driftwatch.outputs.text.results import percent_text, verdicts_of
 from driftwatch.table.parsing.durations import DAY, WEEK
 from driftwatch.table.quoting import shown
 
@@ -31,6 +31,7 @@ class ReplaySummary:
     excluded_columns: dict[str, Counter[str]] = field(default_factory=dict)
     windows_below_floor: int = 0
     ordinary: int = 0
+    is_scored: bool = False  # whether the served model has been held against labels
     detectable: dict[str, list[float]] = field(default_factory=dict)
     comparable: list[float] = field(default_factory=list)
     start: Event | None = None
@@ -52,7 +53,10 @@ class ReplaySummary:
                     details["affinity"]["conditional"] < details["affinity_floor"]["conditional"]
                 )
             self.comparable += [] if details["comparable_share"] is None else [details["comparable_share"]]
-            for kind in Lane(details.get("lane", Lane.ONLY)).kinds:
+            self.is_scored |= any(
+                own["current"] is not None for own in details.get("model", {}).get("metrics", {}).values()
+            )
+            for kind in filter(verdicts_of(details).__contains__, Lane(details.get("lane", Lane.ONLY)).kinds):
                 self.windows_by_kind[kind] += 1
                 self.excluded_columns.setdefault(kind, Counter()).update(
                     list(details["drift"][kind].get("apart_from", ()))
@@ -89,11 +93,13 @@ class ReplaySummary:
             name: each.details for name, each in self.resolved.items()
         }
         pages = sum(
-            each["kind"] == "concept" and each["size"] >= self.page_when and "expected" not in each
+            "model" in each or (each["kind"] == "concept" and each["size"] >= self.page_when and not self.is_scored)
             for each in final.values()
+            if "expected" not in each
         )
         rate = f"{pages * WEEK / length:.2g} a week" if is_timed else "pass --time for a weekly rate"
-        yield f"pages: {pages} ({rate}); a page is a concept change in {self.page_when:.1%} of all outcomes or more"
+        page = f"a concept change in {self.page_when:.1%} of all outcomes or more"
+        yield f"pages: {pages} ({rate}); a page is {'a performance incident' if self.is_scored else page}"
 
         def share(of_kinds: tuple[str, ...]) -> str:
             covered, reached = 0.0, start

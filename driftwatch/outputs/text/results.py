@@ -1,12 +1,15 @@
 """Formats results and events as text. It reads the same dicts that go out as JSON, so the two cannot disagree."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from typing import Any
 
-from driftwatch.detectors.reference import Reference
+from driftwatch.detectors.reference import NO_PREDICTION, Reference
 from driftwatch.detectors.registry import DETECTORS
+from driftwatch.outputs.text.served_model import degradation_lines, interpretation_text, model_lines, region_text
 from driftwatch.table.plain_columns import may_be_shown
 from driftwatch.table.plain_fields import public_name
+from driftwatch.table.plain_values import HIDDEN
 from driftwatch.table.quoting import shown
 from driftwatch.trees.fitted_tree import FittedTree
 
@@ -23,17 +26,24 @@ MIN_PRINTED_P_VALUE = 1e-10
 def comparison_text(result: Json) -> str:
     """Formats a comparison: each kind's verdict and regions, the affinities, and notes on columns."""
     lines = [f"{result['rows']['current']:,} current rows against {result['rows']['reference']:,} in the reference", ""]
-    for kind, verdict in result["drift"].items():
-        lines.append(f"{kind:10} {verdict_text(kind, verdict)}")
-        lines += [f"{'':10} {shown(name)}: {fault}" for name, fault in verdict.get("columns", {}).items()]
+    verdicts = verdicts_of(result)
+    width = max(10, *map(len, verdicts))
+    for kind, verdict in verdicts.items():
+        lines.append(f"{kind:{width}} {verdict_text(kind, verdict)}")
+        lines += [f"{'':{width}} {shown(name)}: {fault}" for name, fault in verdict.get("columns", {}).items()]
         if not verdict.get("explained_by"):
-            lines += [f"{'':10} {line}" for line in finding_lines(result, kind)]
+            lines += [f"{'':{width}} {line}" for line in finding_lines(result, kind)]
     if result["affinity"]["conditional"] is not None:
         lines += ["", *affinity_lines(result)]
-    if (model := result.get("model")) and model["error"]:
-        lines += ["", model_text(model)]
+    if own := list(model_lines(result["model"])) if "model" in result else []:
+        lines += ["", *own]
     notes = list(column_notes(result))
     return "\n".join([*lines, *([""] if notes else []), *notes])
+
+
+def verdicts_of(result: Json) -> dict[str, Json]:
+    """Gives the verdicts that are worth a line. That on the served model is not, if there is none."""
+    return {kind: own for kind, own in result["drift"].items() if own.get("reason") != NO_PREDICTION}
 
 
 def similarity_text(result: Json) -> str:
@@ -88,7 +98,17 @@ def percent_text(share: float) -> str:
 def finding_lines(holder: Json, kind: str) -> list[str]:
     """Describes the regions and other findings of one kind that a result or an incident holds."""
     subjects = [each["subject"] for each in holder.get("findings", ()) if each["kind"] == kind]
-    return [*subjects, *(line for each in holder["regions"] if each["kind"] == kind for line in region_lines(each))]
+    regions = [each for each in holder["regions"] if each["kind"] == kind]
+    if not (worse := degradation_in(holder, kind)):
+        return [*subjects, *(line for each in regions for line in region_lines(each))]
+    places = (each for each in regions if each["sql"] != "1 = 1")
+    return [*degradation_lines(worse), *(line for each in places for line in region_lines(each, worse["metric"]))]
+
+
+def degradation_in(holder: Json, kind: str) -> Json | None:
+    """Gives what a result or an incident says of a worse model, if that is what this kind is about."""
+    model = holder.get("model", {}) if DETECTORS[kind].needs_predictions else {}
+    return (model if "incident" in holder else model.get("worse")) or None
 
 
 def headlines(incident: Json) -> list[str]:
@@ -99,10 +119,12 @@ def headlines(incident: Json) -> list[str]:
     ]
 
 
-def region_lines(region: Json) -> list[str]:
-    """Gives two lines for a region: its rule, and its figures before and after."""
+def region_lines(region: Json, metric: str | None = None) -> list[str]:
+    """Gives two lines for a region: its rule, and its figures before and after, with one `metric` of the model."""
     figures = [] if region["sql"] == "1 = 1" else [f"{_from_to(region['share'], '.1%')} of the traffic"]
-    if DETECTORS[region["kind"]].needs_labels:
+    if DETECTORS[region["kind"]].needs_predictions:
+        figures.append(region_text(region, metric))
+    elif DETECTORS[region["kind"]].needs_labels:
         figures = [f"{region['share']['current']:.1%} of the traffic"] if figures else []
         figures.append(outcome_text(region))
     if "fault" in region:
@@ -195,7 +217,8 @@ def forecast_lines(forecast: Json) -> Iterator[str]:
 def column_lines(reference: Reference) -> Iterator[str]:
     """Yields a line for each column of a reference, with its role, its type and its share of missing values."""
     schema, rows = reference.schema, reference.rows
-    roles = {getattr(schema, role): role for role in ("label", "prediction", "entity", "model_version")}
+    roles = {getattr(schema, role): role for role in ("label", "entity", "model_version")}
+    roles |= dict.fromkeys(schema.prediction_fields, "prediction")
     kinds = {**schema.features, **{name: own.name for name, own in schema.role_types.items()}}
     width = max((len(shown(public_name(name))) for name in kinds), default=0)
     for name, kind in kinds.items():
@@ -213,6 +236,14 @@ def column_lines(reference: Reference) -> Iterator[str]:
     left_out = {public_name(name): why for name, why in schema.left_out.items()}
     notes = column_notes({"left_out": left_out, "give_aways": list(map(public_name, reference.give_aways))})
     yield from (f"  {note}" for note in notes)
+    if served := reference.served:
+        own = asdict(served.describe())
+        if own["positive"] and not may_be_shown(schema.label or "", schema, dict.fromkeys(served.classes, 1))(
+            own["positive"]
+        ):
+            own["positive"] = HIDDEN
+        later = "" if schema.label else "; its positive class is settled once the reference has its labels"
+        yield f"  the prediction is read as {interpretation_text(own)}{later if served.task == 'binary' else ''}"
 
 
 def version_line(version: Json) -> str:
@@ -236,13 +267,6 @@ def moment_text(moment: Json) -> str:
     return f"{moment['time'][:10]} {moment['time'][11:16]} UTC" if moment["time"] else f"at row {moment['row']:,}"
 
 
-def model_text(model: Json) -> str:
-    """Says how the served model's error and predictions changed."""
-    signal = "; the ADWIN change detector signals that the error changed" if model["adwin"] else ""
-    moved = "; its predictions moved" if model["predictions"]["detected"] else ""
-    return f"model error {_from_to(model['error'], '.3g')}{signal}{moved}"
-
-
 def event_text(event: Json) -> str | None:
     """Formats an event for a person who follows a stream, or returns None for a routine window."""
     if event["type"] == "window":
@@ -262,6 +286,8 @@ def event_text(event: Json) -> str | None:
         lines += [f"  {line}" for kind in DETECTORS for line in finding_lines(event, kind)]
     elif event["type"] == "incident_opened":
         lines = f"{group}OPENED {incident_text(event)}".splitlines()
+    elif event["type"] == "incident_updated" and "model" in event:
+        lines = [f"{group}updated {event['incident']}", *(f"  {line}" for line in finding_lines(event, event["kind"]))]
     elif event["type"] == "incident_updated":
         first, *others = headlines(event)
         more = f" (and {len(others)} more)" if others else ""
@@ -270,5 +296,7 @@ def event_text(event: Json) -> str | None:
     else:
         why = f", superseded by {event['superseded_by']}" if "superseded_by" in event else ""
         why += f", back to {event['back_to']}" if "back_to" in event else ""
+        if (successor := event.get("model", {}).get("successor")) and successor["helped"]:
+            why += f", after version {shown(successor['model_version'])}"
         lines = [f"{group}resolved {event['incident']}{why}"]
     return head + ("\n" + " " * len(head)).join(lines)

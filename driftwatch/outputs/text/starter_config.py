@@ -68,8 +68,8 @@ def _roles(settings: EngineSettings, raw: Rows, reference: Reference) -> Iterato
     """Yields the lines for the time, the prediction, the model's version and the entity."""
     for role, name, meaning in (
         ("time", time_in(raw, reference.schema.left_out), "default: Kafka's timestamp"),
-        ("prediction", settings.prediction, "what the served model said; gives its error"),
-        ("model_version", settings.model_version, "marks incidents, and restarts the error baseline"),
+        ("prediction", next(iter(reference.schema.prediction_fields), None), "what the served model said"),
+        ("model_version", settings.model_version, "a new version is held against the old one"),
     ):
         yield f"{role}: {_quoted(name)}  # {meaning}" if name else f"# {role}: FIELD  # {meaning}"
     entity = entity_in(raw)

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from driftwatch.detectors.registry import DETECTORS
 from driftwatch.outputs.snapshot import BLIND_STATES
 from driftwatch.outputs.text import results as text
+from driftwatch.outputs.text import served_model
 from driftwatch.outputs.text.results import Json
 from driftwatch.outputs.web import drawings
 from driftwatch.trees.fitted_tree import FittedTree
@@ -72,7 +73,13 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        drawings=drawings, text=text, detectors=DETECTORS, blind=BLIND_STATES, script=_SCRIPT, policy=CONTENT_POLICY
+        drawings=drawings,
+        text=text,
+        model_text=served_model,
+        detectors=DETECTORS,
+        blind=BLIND_STATES,
+        script=_SCRIPT,
+        policy=CONTENT_POLICY,
     )
     environment.filters.update(
         count="{:,}".format,

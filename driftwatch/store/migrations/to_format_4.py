@@ -1,6 +1,7 @@
-"""Migrates format 3, which lacks the first day under a table."""
+"""Migrates format 3, which lacks the first day under a table, and the served model's metrics and incident."""
 
 import sqlite3
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -11,17 +12,49 @@ Plain = dict[str, Any]
 
 
 def migrate_to_format_4(database: sqlite3.Connection) -> None:
-    """Adds the new fields to the stored state, without committing."""
-    for (data,) in database.execute("SELECT value FROM state").fetchall():
+    """Changes the stored state and the past references, without committing."""
+    _rewrite(database, "state", _change_session)
+    _rewrite(database, "past_references", _change_reference)
+
+
+def _rewrite(database: sqlite3.Connection, table: str, change: Callable[[Plain], None]) -> None:
+    for number, data in database.execute(f"SELECT rowid, value FROM {table}").fetchall():
         try:
-            session = msgspec.msgpack.decode(decompressed(data))
-            for lanes in session["pipeline"]["groups"].values():
-                for engine in lanes.values():
-                    _add_fields(engine)
+            change(plain := msgspec.msgpack.decode(decompressed(data)))
         except (msgspec.DecodeError, KeyError, TypeError, AttributeError) as error:
             raise Damaged(f"{type(error).__name__} in its contents") from error
-        database.execute("UPDATE state SET value = ?", (encode(session),))
+        database.execute(f"UPDATE {table} SET value = ? WHERE rowid = ?", (encode(plain), number))
 
 
-def _add_fields(engine: Plain) -> None:
-    engine["first_day"] = None
+def _change_reference(reference: Plain) -> None:
+    del reference["schema"]["prediction"]  # the config says it
+
+
+def _change_session(session: Plain) -> None:
+    for lanes in session["pipeline"]["groups"].values():
+        for engine in lanes.values():
+            engine.update(first_day=None, model=None)
+            if latest := engine["latest"]:
+                _change_findings([*latest["findings"], *latest["ordinary"]])
+                if latest["model"]:
+                    latest["model"].update(interpretation=None, performance=None)
+            if engine["evaluator"]:
+                _change_evaluator(engine["evaluator"])
+
+
+def _change_evaluator(evaluator: Plain) -> None:
+    _change_reference(evaluator["version"])
+    # The old baseline has no features, and began anew with each model version. The next window takes its place.
+    evaluator["baseline"] = {"chunk": None}
+    steps = evaluator["steps"] or {"open": [], "creep": {"ordinary": []}}
+    _change_findings(steps["creep"]["ordinary"])
+    for tracker in (*evaluator["trackers"].values(), steps):
+        for incident in tracker["open"]:
+            incident["model"] = None
+            _change_findings(incident["findings"])
+
+
+def _change_findings(findings: list[Plain]) -> None:
+    for each in findings:
+        if each["type"] == "region":
+            each.update(metrics=None, loss=None)

@@ -34,9 +34,10 @@ def is_date(text: str) -> bool:
 
 def holds_lists(column: Column) -> bool:
     """Says whether more cells are lists than a few mistyped ones would be."""
-    if not isinstance(column, Categories) or COMPOUND not in column.names:
+    if not isinstance(column, Categories):
         return False
-    return bool(column.tally[column.names.index(COMPOUND)] > (1 - MIN_TYPED_SHARE) * column.tally.sum())
+    is_list = np.array([name.startswith(COMPOUND) for name in column.names], bool)
+    return bool(column.tally[is_list].sum() > (1 - MIN_TYPED_SHARE) * column.tally.sum())
 
 
 def maps_among(columns: Mapping[str, Column]) -> set[str]:

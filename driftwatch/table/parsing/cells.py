@@ -2,16 +2,21 @@
 
 import math
 import re
+from collections.abc import Collection
 from datetime import date, timedelta
 from decimal import Decimal
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
 
 from driftwatch.table.parsing.dates import moment_in as moment_in
 
-#: Stands for a list, or for an object nested too deeply to be spelt out as dotted names.
+#: Stands for a list, or for an object nested too deeply to be spelt out as dotted names. A vector of class
+#: probabilities is spelt out after it.
 COMPOUND = "[...]"
+#: Such a vector has at most so many parts, whose sum is 1 but for this much rounding.
+MAX_VECTOR_CLASSES, VECTOR_SUM_SLACK = 100, 0.05
 #: Ways to write "no value" in a column of numbers. In a column of text they are text: NA is also a country.
 NO_VALUE = frozenset({"?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "inf", "-inf", "infinity"})
 #: An IEEE 754 double holds every integer below this exactly.
@@ -38,12 +43,20 @@ def text_of(cell: object) -> str:
     if isinstance(cell, float | Decimal | np.floating):
         return number_text(float(str(cell)))
     if isinstance(cell, list | tuple | dict | set | np.ndarray):
-        return COMPOUND
+        return COMPOUND + _probabilities_in(cell)
     if isinstance(cell, timedelta):
         return number_text(cell.total_seconds())
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
         return ""
     return cell.isoformat() if isinstance(cell, date) else str(cell)
+
+
+def _probabilities_in(cell: Collection[Any]) -> str:
+    """Spells out a list if it is a vector of probabilities. No other list is of any use, so none is kept."""
+    if isinstance(cell, dict | set) or getattr(cell, "ndim", 1) != 1 or not 1 < len(cell) <= MAX_VECTOR_CLASSES:
+        return ""
+    is_vector = all(isinstance(part, float | int | np.floating) and 0 <= part <= 1 + VECTOR_SUM_SLACK for part in cell)
+    return " ".join(map(text_of, cell)) if is_vector and abs(sum(cell) - 1) <= VECTOR_SUM_SLACK else ""
 
 
 def number_text(number: float) -> str:
@@ -70,6 +83,8 @@ def category_in(text: str) -> str:
     """Gives a category's canonical name, so that `1.0` and `1` are one category, and so are `True` and `true`."""
     if text.lower() in ("true", "false"):
         return text.lower()
+    if text.startswith(COMPOUND):
+        return COMPOUND
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else text
 

@@ -6,6 +6,137 @@ groups:
   folder: driftwatch
   interval: 1m
   rules:
+  - uid: driftwatch-46fcbd9e83404d9c
+    title: DriftwatchModelWorse
+    condition: condition
+    data:
+    - refId: firing
+      datasourceUid: driftwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: firing
+        expr: label_replace(label_replace((max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{kind="performance"})) unless max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, reason) (driftwatch_incident_muted{}), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        instant: true
+        range: false
+    - refId: metric
+      datasourceUid: driftwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: metric
+        expr: label_replace(label_replace(topk without (metric, basis, cause) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_model_info{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        instant: true
+        range: false
+    - refId: metric_before
+      datasourceUid: driftwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: metric_before
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, sample) (driftwatch_incident_model_metric{sample='reference', }) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        instant: true
+        range: false
+    - refId: metric_after
+      datasourceUid: driftwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: metric_after
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, sample) (driftwatch_incident_model_metric{sample='current', }) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        instant: true
+        range: false
+    - refId: rule
+      datasourceUid: driftwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: rule
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, rule) group_left (rule) topk without (rule) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_info{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        instant: true
+        range: false
+    - refId: cause
+      datasourceUid: driftwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: cause
+        expr: label_replace(label_replace(topk without (metric, basis, cause) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_model_info{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        instant: true
+        range: false
+    - refId: basis
+      datasourceUid: driftwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: basis
+        expr: label_replace(label_replace(topk without (metric, basis, cause) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_model_info{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        instant: true
+        range: false
+    - refId: refit_gain
+      datasourceUid: driftwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: refit_gain
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_refit_gain{}) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        instant: true
+        range: false
+    - refId: began
+      datasourceUid: driftwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: began
+        expr: label_replace(label_replace(floor(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_start_timestamp_seconds{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        instant: true
+        range: false
+    - refId: age
+      datasourceUid: driftwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: age
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left () (round(time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_last_record_timestamp_seconds{}))) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        instant: true
+        range: false
+    - refId: url
+      datasourceUid: driftwatch-prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: url
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left (url) (topk without (url) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topic) (driftwatch_monitor_info{}))) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        instant: true
+        range: false
+    - refId: condition
+      datasourceUid: __expr__
+      model:
+        refId: condition
+        type: math
+        expression: is_number($firing)
+    for: 0s
+    keepFiringFor: 10m
+    missing_series_evals_to_resolve: 10
+    noDataState: OK
+    execErrState: KeepLast
+    labels:
+      severity: page
+    annotations:
+      summary: '{{ $labels.monitor }}: the served model does worse{{ if and (not (index $values.metric.Labels "_unknown")) (not (index $values.metric_before.Labels "_unknown")) (not (index $values.metric_after.Labels "_unknown")) }}: {{ if (not (index $values.metric.Labels "_unknown")) }}{{ $values.metric.Labels.metric }}{{ else }}?{{ end }} went from {{ if (not (index $values.metric_before.Labels "_unknown")) }}{{ printf "%.3g" $values.metric_before.Value }}{{ else }}?{{ end }} to {{ if (not (index $values.metric_after.Labels "_unknown")) }}{{ printf "%.3g" $values.metric_after.Value }}{{ else }}?{{ end }}{{ end }}'
+      description: 'Where: {{ if (not (index $values.rule.Labels "_unknown")) }}{{ $values.rule.Labels.rule }}{{ else }}?{{ end }}. {{ if and (not (index $values.cause.Labels "_unknown")) (not (index $values.basis.Labels "_unknown")) }}The main cause: {{ if (not (index $values.cause.Labels "_unknown")) }}{{ $values.cause.Labels.cause }}{{ else }}?{{ end }}. The figure is {{ if (not (index $values.basis.Labels "_unknown")) }}{{ $values.basis.Labels.basis }}{{ else }}?{{ end }}. {{ end }}{{ if and (not (index $values.refit_gain.Labels "_unknown")) }}A refit on recent rows would win back {{ if (not (index $values.refit_gain.Labels "_unknown")) }}{{ printf "%.3g" $values.refit_gain.Value }}{{ else }}?{{ end }}. {{ end }}It began about {{ if (not (index $values.began.Labels "_unknown")) }}{{ humanizeTimestamp $values.began.Value }}{{ else }}?{{ end }}; the latest record is {{ if (not (index $values.age.Labels "_unknown")) }}{{ humanizeDuration $values.age.Value }}{{ else }}?{{ end }} old. {{ if (not (index $values.url.Labels "_unknown")) }}{{ $values.url.Labels.url }}{{ else }}?{{ end }}#{{ $labels.incident }}'
+      runbook_url: docs/runbooks/ModelWorse.md
   - uid: driftwatch-c2cbc85a425ef242
     title: DriftwatchConceptDrift
     condition: condition
@@ -27,7 +158,7 @@ groups:
         to: 0
       model:
         refId: rule
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, rule) group_left (rule) topk without (rule) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_info{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, rule) group_left (rule) topk without (rule) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_info{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: share
@@ -37,7 +168,7 @@ groups:
         to: 0
       model:
         refId: share
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident) group_left () topk without () (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_share{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident) group_left () topk without () (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_share{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: moved
@@ -47,7 +178,7 @@ groups:
         to: 0
       model:
         refId: moved
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left (class) topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='current'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left (class) topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='current'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: before
@@ -57,7 +188,7 @@ groups:
         to: 0
       model:
         refId: before
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left () topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='reference'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left () topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='reference'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: after
@@ -67,7 +198,7 @@ groups:
         to: 0
       model:
         refId: after
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left () topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='current'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left () topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='current'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: mean_before
@@ -77,7 +208,7 @@ groups:
         to: 0
       model:
         refId: mean_before
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, sample) group_left () topk without (sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_label_mean{sample='reference'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, sample) group_left () topk without (sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_label_mean{sample='reference'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: mean_after
@@ -87,7 +218,7 @@ groups:
         to: 0
       model:
         refId: mean_after
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, sample) group_left () topk without (sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_label_mean{sample='current'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, sample) group_left () topk without (sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_label_mean{sample='current'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: began
@@ -97,7 +228,7 @@ groups:
         to: 0
       model:
         refId: began
-        expr: label_replace(label_replace(floor(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_start_timestamp_seconds{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(floor(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_start_timestamp_seconds{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: age
@@ -107,7 +238,7 @@ groups:
         to: 0
       model:
         refId: age
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left () (round(time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_last_record_timestamp_seconds{}))) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left () (round(time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_last_record_timestamp_seconds{}))) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: url
@@ -117,7 +248,7 @@ groups:
         to: 0
       model:
         refId: url
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left (url) (topk without (url) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topic) (driftwatch_monitor_info{}))) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left (url) (topk without (url) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topic) (driftwatch_monitor_info{}))) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: condition
@@ -148,7 +279,7 @@ groups:
         to: 0
       model:
         refId: firing
-        expr: label_replace(label_replace((max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{kind="concept"}) and (max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_size_ratio{}) >= ignoring (kind, incident) group_left () max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_page_when_ratio{}))) unless max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, reason) (driftwatch_incident_muted{}), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace((max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{kind="concept"}) and (max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_size_ratio{}) >= ignoring (kind, incident) group_left () max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_page_when_ratio{})) unless ignoring (kind, incident) (max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_model_is_scored{}) == 1)) unless max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, reason) (driftwatch_incident_muted{}), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: rule
@@ -158,7 +289,7 @@ groups:
         to: 0
       model:
         refId: rule
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, rule) group_left (rule) topk without (rule) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_info{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, rule) group_left (rule) topk without (rule) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_info{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: share
@@ -168,7 +299,7 @@ groups:
         to: 0
       model:
         refId: share
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident) group_left () topk without () (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_share{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident) group_left () topk without () (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_share{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: moved
@@ -178,7 +309,7 @@ groups:
         to: 0
       model:
         refId: moved
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left (class) topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='current'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left (class) topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='current'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: before
@@ -188,7 +319,7 @@ groups:
         to: 0
       model:
         refId: before
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left () topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='reference'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left () topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='reference'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: after
@@ -198,7 +329,7 @@ groups:
         to: 0
       model:
         refId: after
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left () topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='current'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left () topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='current'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: mean_before
@@ -208,7 +339,7 @@ groups:
         to: 0
       model:
         refId: mean_before
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, sample) group_left () topk without (sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_label_mean{sample='reference'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, sample) group_left () topk without (sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_label_mean{sample='reference'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: mean_after
@@ -218,7 +349,7 @@ groups:
         to: 0
       model:
         refId: mean_after
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, sample) group_left () topk without (sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_label_mean{sample='current'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, sample) group_left () topk without (sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_label_mean{sample='current'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: began
@@ -228,7 +359,7 @@ groups:
         to: 0
       model:
         refId: began
-        expr: label_replace(label_replace(floor(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_start_timestamp_seconds{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(floor(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_start_timestamp_seconds{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: age
@@ -238,7 +369,7 @@ groups:
         to: 0
       model:
         refId: age
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left () (round(time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_last_record_timestamp_seconds{}))) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left () (round(time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_last_record_timestamp_seconds{}))) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: url
@@ -248,7 +379,7 @@ groups:
         to: 0
       model:
         refId: url
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left (url) (topk without (url) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topic) (driftwatch_monitor_info{}))) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left (url) (topk without (url) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topic) (driftwatch_monitor_info{}))) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: condition
@@ -289,7 +420,7 @@ groups:
         to: 0
       model:
         refId: rule
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, rule) group_left (rule) topk without (rule) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_info{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, rule) group_left (rule) topk without (rule) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_info{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: share_before
@@ -299,7 +430,7 @@ groups:
         to: 0
       model:
         refId: share_before
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident) group_left () topk without () (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_reference_share{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident) group_left () topk without () (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_reference_share{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: share
@@ -309,7 +440,7 @@ groups:
         to: 0
       model:
         refId: share
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident) group_left () topk without () (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_share{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident) group_left () topk without () (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_share{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: began
@@ -319,7 +450,7 @@ groups:
         to: 0
       model:
         refId: began
-        expr: label_replace(label_replace(floor(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_start_timestamp_seconds{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(floor(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_start_timestamp_seconds{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: age
@@ -329,7 +460,7 @@ groups:
         to: 0
       model:
         refId: age
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left () (round(time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_last_record_timestamp_seconds{}))) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left () (round(time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_last_record_timestamp_seconds{}))) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: url
@@ -339,7 +470,7 @@ groups:
         to: 0
       model:
         refId: url
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left (url) (topk without (url) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topic) (driftwatch_monitor_info{}))) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left (url) (topk without (url) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topic) (driftwatch_monitor_info{}))) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: condition
@@ -380,7 +511,7 @@ groups:
         to: 0
       model:
         refId: rule
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, rule) group_left (rule) topk without (rule) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_info{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, rule) group_left (rule) topk without (rule) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_info{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: moved
@@ -390,7 +521,7 @@ groups:
         to: 0
       model:
         refId: moved
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left (class) topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='current'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left (class) topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='current'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: before
@@ -400,7 +531,7 @@ groups:
         to: 0
       model:
         refId: before
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left () topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='reference'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left () topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='reference'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: after
@@ -410,7 +541,7 @@ groups:
         to: 0
       model:
         refId: after
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left () topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='current'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, class, sample) group_left () topk without (class, sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_class_share{sample='current'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: mean_before
@@ -420,7 +551,7 @@ groups:
         to: 0
       model:
         refId: mean_before
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, sample) group_left () topk without (sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_label_mean{sample='reference'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, sample) group_left () topk without (sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_label_mean{sample='reference'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: mean_after
@@ -430,7 +561,7 @@ groups:
         to: 0
       model:
         refId: mean_after
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, sample) group_left () topk without (sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_label_mean{sample='current'})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, sample) group_left () topk without (sample) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_label_mean{sample='current'})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: began
@@ -440,7 +571,7 @@ groups:
         to: 0
       model:
         refId: began
-        expr: label_replace(label_replace(floor(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_start_timestamp_seconds{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(floor(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_start_timestamp_seconds{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: age
@@ -450,7 +581,7 @@ groups:
         to: 0
       model:
         refId: age
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left () (round(time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_last_record_timestamp_seconds{}))) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left () (round(time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_last_record_timestamp_seconds{}))) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: url
@@ -460,7 +591,7 @@ groups:
         to: 0
       model:
         refId: url
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left (url) (topk without (url) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topic) (driftwatch_monitor_info{}))) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left (url) (topk without (url) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topic) (driftwatch_monitor_info{}))) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: condition
@@ -501,7 +632,7 @@ groups:
         to: 0
       model:
         refId: rule
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, rule) group_left (rule) topk without (rule) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_info{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident, rule) group_left (rule) topk without (rule) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_info{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: share_before
@@ -511,7 +642,7 @@ groups:
         to: 0
       model:
         refId: share_before
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident) group_left () topk without () (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_reference_share{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident) group_left () topk without () (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_reference_share{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: share
@@ -521,7 +652,7 @@ groups:
         to: 0
       model:
         refId: share
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident) group_left () topk without () (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_share{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_region_info{}) * ignoring (incident) group_left () topk without () (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_region_share{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: began
@@ -531,7 +662,7 @@ groups:
         to: 0
       model:
         refId: began
-        expr: label_replace(label_replace(floor(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_start_timestamp_seconds{})) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(floor(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_start_timestamp_seconds{})) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: age
@@ -541,7 +672,7 @@ groups:
         to: 0
       model:
         refId: age
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left () (round(time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_last_record_timestamp_seconds{}))) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left () (round(time() - max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_last_record_timestamp_seconds{}))) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: url
@@ -551,7 +682,7 @@ groups:
         to: 0
       model:
         refId: url
-        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left (url) (topk without (url) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topic) (driftwatch_monitor_info{}))) or ignoring (rank, rule, class, url, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}) * ignoring (kind, incident, url) group_left (url) (topk without (url) (1, max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, topic) (driftwatch_monitor_info{}))) or ignoring (rank, rule, class, url, metric, basis, cause, _unknown) label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_incident_info{}), "_unknown", "1", "", ""), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: condition
@@ -874,7 +1005,7 @@ groups:
         to: 0
       model:
         refId: firing
-        expr: label_replace(label_replace((max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_judged{kind="covariate"}) == 0 or max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_judged{kind="concept"}) == 0 and ignoring (kind) max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_labelled_share{}) > 0) and ignoring (kind) max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_evaluations_total{}) > 0 and ignoring (kind) (max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, state) (driftwatch_state{state="watching"}) == 1), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace((max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_judged{kind="covariate"}) == 0 or max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_judged{kind=~"concept|performance"}) == 0 and ignoring (kind) max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_labelled_share{}) > 0) and ignoring (kind) max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_evaluations_total{}) > 0 and ignoring (kind) (max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, state) (driftwatch_state{state="watching"}) == 1), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: condition
@@ -903,7 +1034,7 @@ groups:
         to: 0
       model:
         refId: firing
-        expr: label_replace(label_replace((max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_judged{kind="covariate"}) == 0 or max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_judged{kind="concept"}) == 0 and ignoring (kind) max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_labelled_share{}) > 0) and ignoring (kind) max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_evaluations_total{}) > 0 and ignoring (kind) (max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, state) (driftwatch_state{state="watching"}) == 1), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+        expr: label_replace(label_replace((max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_judged{kind="covariate"}) == 0 or max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_judged{kind=~"concept|performance"}) == 0 and ignoring (kind) max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_labelled_share{}) > 0) and ignoring (kind) max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_evaluations_total{}) > 0 and ignoring (kind) (max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index, state) (driftwatch_state{state="watching"}) == 1), "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
         instant: true
         range: false
     - refId: condition

@@ -1,0 +1,96 @@
+"""Rows with what the served model said of them, their labels and their weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from driftwatch.compute.arrays import Bools, Floats, Ints
+from driftwatch.detectors.performance.metrics import Outcomes, measured
+from driftwatch.detectors.performance.predictions import Predictions
+from driftwatch.detectors.performance.served_model import ServedModel
+from driftwatch.stats.autocorrelation import autocorrelation_of
+from driftwatch.stats.figures import Figure
+from driftwatch.table.rows import Rows, concatenate
+
+#: A smaller design effect is taken for the noise of its own estimate. A rule of thumb.
+MIN_DESIGN_EFFECT = 1.3
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """Some rows that have a usable prediction."""
+
+    served: ServedModel
+    rows: Rows
+    said: Predictions
+    labels: Floats  # NaN where there is none
+    weights: Floats  # how many of the stream's records each row stands for
+    entity: str | None
+
+    @classmethod
+    def of(cls, served: ServedModel, rows: Rows, entity: str | None = None) -> ScoredRows:
+        weights = 1 / rows.stamps["class_rate"].astype(np.float64)
+        every = cls(served, rows, served.read(rows), served.labels_of(rows), weights, entity)
+        return every.take(~np.isnan(every.said.value))
+
+    @classmethod
+    def joined(cls, parts: Sequence[ScoredRows]) -> ScoredRows:
+        return replace(
+            parts[0],
+            rows=concatenate([each.rows for each in parts]),
+            said=reduce(Predictions.followed_by, (each.said for each in parts)),
+            labels=np.concatenate([each.labels for each in parts]),
+            weights=np.concatenate([each.weights for each in parts]),
+        )
+
+    def reweighted(self, weights: Floats) -> ScoredRows:
+        return replace(self, weights=weights)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Bools | Ints) -> ScoredRows:
+        if rows.dtype == bool and rows.all():
+            return self
+        parts = self.rows.take(rows), self.said.take(rows), self.labels[rows], self.weights[rows]
+        return ScoredRows(self.served, *parts, self.entity)
+
+    @property
+    def has_label(self) -> Bools:
+        return ~np.isnan(self.labels)
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return Outcomes.known(self.labels, self.weights, None if self.served.task == "quantity" else self.served.width)
+
+    def influences(self, names: Iterable[str], said: Predictions | None = None) -> dict[str, tuple[float, Floats]]:
+        """Gives some metrics of the labelled rows, each with every row's part in its error."""
+        outcomes = self.outcomes
+        found = measured(said or self.said, outcomes, names)
+        return {name: (own.value, np.einsum("ij,ij->i", outcomes.mass, own.gradient)) for name, own in found.items()}
+
+    def realised(self, names: Iterable[str]) -> dict[str, Figure]:
+        """Measures some metrics on the labelled rows."""
+        return {
+            name: Figure.around(value, self.error_of(parts)) for name, (value, parts) in self.influences(names).items()
+        }
+
+    def error_of(self, parts: Floats) -> float:
+        """Gives the standard error of a sum over the rows, which may come in runs or belong to few entities."""
+        variance = float(parts @ parts)
+        if (
+            variance
+            and (
+                effect := autocorrelation_of((parts / variance**0.5 * len(parts))[None], may_step=True).design_effect[0]
+            )
+            > MIN_DESIGN_EFFECT
+        ):
+            variance *= float(effect)
+        if self.entity:
+            sums = np.bincount(self.rows.categories(self.entity).codes + 1, parts)[1:]
+            variance = max(variance, float(sums @ sums))
+        return float(variance**0.5)

@@ -1,0 +1,1 @@
+"""Follows the served model from window to window, and keeps its one incident."""
