@@ -1,4 +1,4 @@
-"""Measures the watch over a served model: on drift-free streams, and on real ones with late labels and planted faults."""
+"""Measures the watch over a model: on drift-free streams, and on real ones with late labels and planted faults."""
 
 import argparse
 from collections import Counter
@@ -46,7 +46,7 @@ def pages_in(events: list[dict]) -> list[dict]:
 
 
 def quiet(seeds: range) -> None:
-    """Counts the incidents in 100 windows a seed, and then the finds of a small and of a gross fault on the same rows."""
+    """Counts the incidents in 100 windows a seed, and then whether a change of concept is found."""
     counts: Counter[str] = Counter()
     for seed in seeds:
         random = np.random.default_rng(seed)

@@ -11,5 +11,8 @@ monitors:
   - name: loans
     topic: applications
     label: decision
+    prediction: p_declined
+    model_version: model
+    outcomes: {topic: decisions, key: application_id, wait: 15s}
     reference: {rows: 10000}
     window: {rows: 5000, hop: 1000}

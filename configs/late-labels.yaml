@@ -11,7 +11,10 @@ monitors:
     topic: payments
     time: created_at
     entity: customer_id
-    prediction: fraud_score
+    prediction:
+      score: fraud_score
+      threshold: 0.3
+      cost: {false_negative: amount, false_positive: 5}
     model_version: model
     label: outcome # a field of the chargeback
     outcomes:

@@ -58,7 +58,7 @@ _PERFORMANCE = (
 )
 _BOTH = 'distribution=~"conditional|joint"'
 _WATCHING, _LEARNING = (f"""({own("state", f'state="{each}"', "state")} == 1)""" for each in ("watching", "learning"))
-#: Only once there are windows, and of the concept and the model only if they have labels. Other alerts speak of the rest.
+#: Only once there are windows, and of the concept and the model only if they have labels. Other alerts cover the rest.
 _NOT_JUDGED = (
     f"""({own("judged", 'kind="covariate"')} == 0"""
     f""" or {own("judged", 'kind=~"concept|performance"')} == 0 and ignoring (kind) {own("labelled_share")} > 0)"""

@@ -83,7 +83,7 @@ column_options = _option_group(
 
 
 def column_settings(options: dict[str, Any], prediction: Any = None) -> dict[str, Any]:
-    """Turns the column options into settings. Those on the served model amend a config's `prediction`, if it has one."""
+    """Turns the column options into settings. Those on the served model amend a config's `prediction`."""
     from driftwatch.table.prediction_settings import PredictionSettings, expanded_prediction
 
     own = {key: value for key, value in options.items() if key in PredictionSettings.model_fields}

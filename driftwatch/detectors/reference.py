@@ -78,7 +78,7 @@ class Reference:
         )
 
     def with_predictions(self, rows: Rows, settled_on: Rows) -> "Reference":
-        """Makes a reference of rows whose predictions are those of `settled_on`: the same rows, or borrowed from them."""
+        """Makes a reference of rows whose predictions are those of `settled_on`: their own, or borrowed."""
         served = served_model_of(self.schema, settled_on)
         return Reference(self.schema, rows, self.bins, self.class_rule, self.learner, served, rows is not settled_on)
 

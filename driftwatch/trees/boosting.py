@@ -66,6 +66,7 @@ def fit_boosted_trees(
     weights: Floats | None = None,
     max_rounds: int = MAX_BOOSTING_ROUNDS,
     patience: int = EARLY_STOPPING_ROUNDS,
+    limits: Limits = BOOSTED_TREE_LIMITS,
 ) -> tuple[BoostedTrees, Floats]:
     """Fits a model without each fold, and also gives each row's prediction by the model that never saw it.
 
@@ -103,7 +104,7 @@ def fit_boosted_trees(
         rounds.append([])
         for model, rows in enumerate(training):
             nodes = grow_on_gradients(
-                binned, rows, _gradients(outcome, odds[model], weights), BOOSTED_TREE_LIMITS._replace(gain=noise)
+                binned, rows, _gradients(outcome, odds[model], weights), limits._replace(gain=limits.gain * noise)
             )
             _take_step(nodes, binned.by_column, BOOSTED_TREE_LIMITS.criterion.smoothing, odds[model])
             rounds[-1].append(nodes)

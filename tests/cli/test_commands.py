@@ -31,10 +31,12 @@ def run(monkeypatch, capsys, tmp_path):
 @pytest.mark.soak
 def test_the_demo_calls_the_traffic_covariate_and_then_names_the_planted_region():
     demo = subprocess.run([sys.executable, "-m", "driftwatch", "demo"], capture_output=True, text=True, check=True)
-    calm, traffic, concept = demo.stdout.split("== Act")[1:]
+    calm, traffic, concept, retrained, inverted = demo.stdout.split("== Act")[1:]
     assert "OPENED" not in calm
     assert traffic.count("OPENED") == 1 and "OPENED covariate" in traffic
-    assert concept.count("OPENED") == 1 and "OPENED concept" in concept
+    assert concept.count("OPENED") == 2 and "OPENED concept" in concept and "OPENED performance" in concept
+    assert "OPENED" not in retrained and "version v2 has helped" in retrained and "resolved performance" in retrained
+    assert "OPENED performance" in inverted and "under version v3, estimated" in inverted
     assert all(condition in concept for condition in demo_stream.PLANTED_RULE.split(" and "))
 
 

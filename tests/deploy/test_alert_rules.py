@@ -18,11 +18,13 @@ UNJUDGED = {'judged{kind="concept"}': "0x4400", "labelled_share": "1x4400"}
 REJECTED = 'rejected_records_total{reason="not_json"}'
 #: For each alert: series under which it fires after seven hours, and series under which it does not.
 CASES = {
+    "ModelWorse": (incident("performance"), incident("concept")),
     "ConceptDrift": (incident("concept"), incident("concept", **MUTED), incident("prior")),
     "ConceptDriftLarge": (
         incident("concept", **{SIZE: "0.02", "page_when_ratio": "0.01"}),
         incident("concept", **{SIZE: "0.005", "page_when_ratio": "0.01"}),
         incident("concept", **{SIZE: "0.02", "page_when_ratio": "0.01"}, **MUTED),
+        incident("concept", **{SIZE: "0.02", "page_when_ratio": "0.01", "model_is_scored": "1"}),
     ),
     "CovariateDrift": (incident("covariate"), incident("concept")),
     "PriorDrift": (incident("prior"), incident("concept")),

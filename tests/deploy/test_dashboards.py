@@ -41,7 +41,7 @@ def two_deployments():
 def test_the_fleet_counts_and_shows_each_deployments_monitor_apart(tmp_path):
     queries = {panel["title"]: filled(panel["targets"][0]["expr"]) for panel in dashboard("fleet")["panels"]}
     both = (({"site": "a"}, 1), ({"site": "b"}, 1))
-    checks = [gives(queries[title], "5m", ({}, 2)) for title in ("Monitors", "Concept incidents", "Blind")]
+    checks = [gives(queries[title], "5m", ({}, 2)) for title in ("Monitors", "Model and concept incidents", "Blind")]
     checks += [
         gives(f"count by (site) ({queries[title]})", "5m", *both)
         for title in ("Changed regions", "Drift", "States", "Records a second", "Lag")

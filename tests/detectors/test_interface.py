@@ -28,7 +28,9 @@ from tests.golden.scenarios import SCENARIOS
 from tests.tables import of_type
 
 KINDS = [*DETECTORS, toys.SpreadDetector.kind]
-SETTINGS = MonitorSettings(name="m", topic="t", label="label", reference=2000, window={"rows": 1000, "hop": 500})
+SETTINGS = MonitorSettings(
+    name="m", topic="t", label="label", prediction="score", reference=2000, window={"rows": 1000, "hop": 500}
+)
 
 
 def detector_of(kind, monkeypatch):

@@ -202,7 +202,7 @@ def test_lower_sensitivity_lets_a_small_change_pass(random):
 def test_odd_tables_give_a_reason_or_a_right_answer(before, after, spoil, unjudged):
     result = compare(spoil(before), spoil(after), "label")
     json.dumps(result.to_dict(), allow_nan=False)
-    assert {kind for kind, verdict in result.drift.items() if verdict.reason} == unjudged
+    assert {kind for kind, verdict in result.drift.items() if verdict.reason} == unjudged | {"performance"}
     assert not result.detected and repr(result)
 
 

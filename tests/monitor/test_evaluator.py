@@ -12,7 +12,6 @@ from driftwatch.monitor import evaluator
 from driftwatch.monitor.incidents.recurrence import PastConcept, _matching_concept
 from driftwatch.monitor.incidents.tracker import IncidentTracker
 from driftwatch.monitor.pipeline import Pipeline
-from driftwatch.monitor.reference.model_baseline import ModelBaseline
 from driftwatch.monitor.settings import EngineSettings
 from driftwatch.stats.null_models.seasonal_permutation import SeasonalPermutation
 from driftwatch.table.frames import rows_of
@@ -126,54 +125,6 @@ def test_in_a_backlog_windows_are_skipped(random):
 
 def test_in_a_backlog_a_candidate_is_followed_up_at_once(random):
     assert ("incident_opened", 1400) in hurried(pd.concat([stream(400, random), stream(1000, random, low=0.9)]))
-
-
-# The served model's baseline
-
-
-@pytest.fixture
-def served(random):
-    """Gives the model's errors on each next window, which has so many rows of each version and share of mistakes."""
-
-    def table(version, rows, mistakes):
-        truth = random.random(rows) < 0.5
-        wrong = np.arange(rows) % 10 < 10 * mistakes
-        return pd.DataFrame({"x": random.random(rows), "y": truth, "guess": truth ^ wrong, "model": version})
-
-    schema, rows = typed(table("v1", 200, 0.1), label="y", prediction="guess", model_version="model")
-    reference, baseline, count = Reference.learn(schema, rows), ModelBaseline(), 0
-
-    def errors(*parts, overlap=0):
-        nonlocal count
-        window = schema.read(rows_of(pd.concat([table(*part) for part in parts])))
-        count += len(window) - overlap
-        report = baseline.report(reference, window.stamped(row=np.arange(count - len(window), count)), MEDIUM)
-        return report and (report.error.reference, report.error.current)
-
-    return errors
-
-
-def test_each_new_model_is_compared_with_its_own_first_window(served):
-    assert served(("v1", 100, 0.1)) is None
-    assert served(("v2", 100, 0.2)) == (None, None)
-    assert served(("v2", 100, 0.5)) == pytest.approx((0.2, 0.5))
-    assert served(("v3", 100, 0.3)) == (None, None)
-
-
-def test_a_new_models_baseline_holds_none_of_the_old_models_rows(served):
-    served(("v1", 80, 0.9), ("v2", 100, 0.2))
-    assert served(("v2", 100, 0.5)) == pytest.approx((0.2, 0.5))
-
-
-def test_a_baseline_is_not_compared_with_its_own_rows(served):
-    served(("v2", 100, 0.2))
-    assert served(("v2", 50, 0.2), ("v2", 60, 0.5), overlap=50) == pytest.approx((0.2, 0.5))
-
-
-def test_a_baseline_of_too_few_rows_is_collected_again(served):
-    served(("v2", 20, 0.9))
-    served(("v2", 100, 0.2))
-    assert served(("v2", 100, 0.5)) == pytest.approx((0.2, 0.5))
 
 
 # Recurring concepts

@@ -7,9 +7,12 @@ import signal
 import subprocess
 import time
 
+import pandas as pd
 import pytest
 import yaml
 
+from benchmarks.model import scored
+from tests.models import sharper
 from tests.services.harness import (
     ROOT,
     TOKEN,
@@ -30,10 +33,9 @@ def shipped(path):
     return yaml.safe_load((ROOT / "deploy" / path).read_text())
 
 
-@stops_the_broker
-def test_one_incident_is_one_notification_until_its_reference_is_promoted(
-    broker, daemon_for, spawn, serve, tmp_path, random
-):
+@pytest.fixture
+def alerting(spawn, serve, tmp_path):
+    """Alertmanager under the shipped routing: what its receivers get, the rules for Prometheus, and its address."""
     received = []
     hook = serve(
         lambda request, body: (
@@ -52,6 +54,14 @@ def test_one_incident_is_one_notification_until_its_reference_is_promoted(
     (tmp_path / "routing.yaml").write_text(yaml.safe_dump(routing))
     flags = [f"--config.file={tmp_path}/routing.yaml", f"--storage.path={tmp_path}/am", "--cluster.listen-address="]
     spawn([require("prometheus-alertmanager", "prometheus-alertmanager"), *flags, f"--web.listen-address={address}"])
+    return received, rules, address
+
+
+@stops_the_broker
+def test_one_incident_is_one_notification_until_its_reference_is_promoted(
+    broker, daemon_for, spawn, alerting, tmp_path, random
+):
+    received, rules, address = alerting
 
     def notifications():
         return [(receiver, alert["labels"]["alertname"], alert["status"]) for receiver, alert in received]
@@ -103,6 +113,45 @@ def test_one_incident_is_one_notification_until_its_reference_is_promoted(
 
 
 @pytest.mark.long
+def test_an_inverted_version_pages_before_its_labels_and_a_better_one_pages_nobody(
+    broker, daemon_for, spawn, alerting, tmp_path, random
+):
+    received, rules, address = alerting
+    scored(5000, random).assign(version="v1").to_parquet(tmp_path / "reference.parquet")
+    topics = {name: broker.topic() for name in ("inverted", "better")}
+    shared = {
+        "reference": {"file": str(tmp_path / "reference.parquet")},
+        "window": {"rows": 2000, "hop": 500},
+        "prediction": "score",
+        "model_version": "version",
+        "outcomes": {"topic": broker.topic(), "key": "key", "wait": "7d"},
+    }
+    daemon = daemon_for(*({"name": name, "topic": topic, **shared} for name, topic in topics.items())).start()
+    Prometheus(tmp_path / "prometheus", spawn, daemon, rules, address)
+    old, new = scored(3000, random).assign(version="v1"), scored(2000, random).assign(version="v2")
+    for name, table in (("better", sharper(new, random)), ("inverted", new.assign(score=1 - new["score"]))):
+        table = pd.concat([old, table], ignore_index=True).drop(columns="label")
+        broker.send(topics[name], messages_of(table.assign(key=table.index)))
+        daemon.having(name, records=5000)
+
+    eventually(lambda: received)
+    time.sleep(3)
+    ((receiver, alert),) = received
+    assert (receiver, alert["labels"]["alertname"], alert["labels"]["monitor"]) == (
+        "pager",
+        "DriftwatchModelWorse",
+        "inverted",
+    )
+    assert re.fullmatch(
+        r"inverted: the served model does worse: roc_auc went from 0\.[78]\d* to 0\.[12]\d*",
+        alert["annotations"]["summary"],
+    )
+    assert "The main cause: model. The figure is estimated." in alert["annotations"]["description"]
+    (opened,) = of_type(daemon.events(), "incident_opened")
+    assert opened["row"] == 3500 and "under version v2" in web.get(f"{daemon.url}/monitors/inverted").text
+
+
+@pytest.mark.long
 def test_the_dashboards_get_data_and_the_runbooks_commands_run(broker, daemon_for, spawn, tmp_path, random):
     records, outcomes = payments(80, random, changed_from=28)
     records = records.assign(guess="stayed", model="v1", calls=records["calls"].where(records.index < 26_000))
@@ -110,7 +159,7 @@ def test_the_dashboards_get_data_and_the_runbooks_commands_run(broker, daemon_fo
     daemon = daemon_for(monitor).start()
     prometheus = Prometheus(tmp_path / "prometheus", spawn, daemon)
     incidents = daemon.having(records=len(records), state="watching")["incidents"]
-    assert [incident["kind"] for incident in incidents] == ["concept", "quality"]
+    assert [incident["kind"] for incident in incidents] == ["performance", "concept", "quality"]
     subprocess.run(
         [require("promtool", "prometheus"), "check", "metrics"],
         input=web.get(f"{daemon.url}/metrics").content,
@@ -122,11 +171,11 @@ def test_the_dashboards_get_data_and_the_runbooks_commands_run(broker, daemon_fo
         assert len(queries) > 10
         for query in queries:
             query = query.replace("$monitor", "fraud").replace("$reader", "fraud").replace("$__rate_interval", "1m")
-            query = query.replace("${deployment:raw}", 'job="driftwatch"')
+            query = query.replace("$metric", "accuracy").replace("${deployment:raw}", 'job="driftwatch"')
             assert eventually(lambda query=query: prometheus.query(query), 20), query
     for rule in shipped("grafana/provisioning/alerting/driftwatch.yaml")["groups"][0]["rules"]:
         firing, *facts = (prometheus.query(part["model"]["expr"]) for part in rule["data"][:-1])
-        assert all(facts) and (firing or "Concept" not in rule["title"])
+        assert all(facts) and (firing or rule["title"] not in ("DriftwatchConceptDrift", "DriftwatchModelWorse"))
         # Grafana gives a template the values whose labels include the alert's own.
         for alert in firing:
             assert all(any(alert["metric"].items() <= each["metric"].items() for each in fact) for fact in facts)

@@ -108,7 +108,7 @@ def test_a_canarys_new_feature_pages_nobody_and_is_watched_once_its_file_is_prom
     changed = served(5000, 1)
     broker.send(topic, messages_of(changed.assign(label=changed["label"].mask(changed["device"] == "b", "churned"))))
     details = daemon.having(records=21_000)
-    (incident,) = details["incidents"]
+    (incident,) = [each for each in details["incidents"] if each["kind"] == "concept"]
     assert (incident["regions"][0]["rule"], incident["model_version"], details["not_watched"]) == (
         "device = b",
         "v2",

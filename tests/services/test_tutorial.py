@@ -36,7 +36,10 @@ def test_the_tutorials_commands_run_and_find_its_change(broker, tmp_path):
             os.killpg(shell.pid, signal.SIGKILL)
     assert shell.returncode == 0
     assert "incidents: 1 concept\n" in output and "shuttle: watching; open incidents: 1" in output
-    compared, _when_it_opened, *settled = re.findall(r"where (.*)", output)
+    before, after = output.split("reference ready (for traffic", 1)
+    scored, daemon = after.split("records still wait for theirs")
+    assert "incidents: 2 performance, 1 concept" in scored and "under version v2, estimated" in scored
+    compared, _when_it_opened, *settled = re.findall(r"where (.*)", before + daemon)
     assert len(settled) == 2 and all(
         "f1 <= 40" in rule and re.search("f3 > 8[45]", rule) for rule in (compared, *settled)
     )

@@ -11,7 +11,7 @@ from driftwatch.monitor.pipeline import Pipeline
 from driftwatch.runtime.config_changes import settings_record
 from driftwatch.runtime.publisher import Publisher
 from driftwatch.runtime.session import Session
-from driftwatch.sources.demo import DemoSource
+from driftwatch.sources.demo import DemoTopics
 from driftwatch.store.records import FORMAT, SessionRecord
 from driftwatch.store.state_file import StateFile
 from driftwatch.table.frames import rows_of
@@ -72,7 +72,7 @@ def test_past_concepts_lose_an_ignored_column_and_end_with_the_retention(tmp_pat
     def past_under(**changes):
         settings = SAMPLE.model_copy(update=changes)
         with closing(StateFile(tmp_path / "m.db")) as file:
-            session = Session(settings, file, lambda *_: DemoSource(0, endless=False), Publisher(None, None))
+            session = Session(settings, file, DemoTopics(0, endless=False).source, Publisher(None, None))
             if not changes:
                 session.announce(session.pipeline.add(sample_stream()))
             session.save()

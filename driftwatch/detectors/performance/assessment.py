@@ -200,7 +200,7 @@ def _changes_of_another_model(
     figures: Mapping[str, Figure],
     actual: Outcomes | None,
 ) -> dict[str, Change]:
-    """Lets the mimic stand in for the old model: what changes for it is traffic or concept, and the rest is the model."""
+    """Lets the mimic stand in for the old model: what changes for it is traffic or concept, and the rest is model."""
     mimic, changes = baseline.mimic, {}
     said = mimic.stand_in(now.said, imitated)
     expected = measured(said, mimic.outcomes(baseline.model, now, binned, imitated), baseline.stand_in_figures)

@@ -52,7 +52,7 @@ class Delays:
         )
 
     def silences(self, ages: Floats, target_class: Ints) -> Floats:
-        """Gives the chance that a row of each age has no label yet: if it is not of its `target_class`, and if it is."""
+        """Gives the chance that a row of each age has no label: if it is not of its `target_class`, and if it is."""
         arrived = np.column_stack([np.searchsorted(own, ages, "right") / len(own) for own in self.quantiles])
         own, share = arrived[np.arange(len(ages)), target_class], np.take(self.shares, target_class)
         others = (arrived @ self.shares - share * own) / (1 - share).clip(1e-9)
@@ -114,7 +114,7 @@ def recalibrations(rows: Waiting, may_hold: bool = True, knows_pace: bool = Fals
 
 
 def _fit(rows: Waiting, spreads: Floats, moves: Floats) -> tuple[float, Floats, Floats]:
-    """Finds the likeliest moves by Fisher scoring, and gives the log of the evidence, the moves and their covariance."""
+    """Finds the likeliest moves by Fisher scoring. Gives the log of the evidence, the moves and their covariance."""
     state = np.nan_to_num(rows.target, nan=2).astype(np.int64)
     is_in, logs = np.equal.outer(np.arange(3), state), np.log(rows.silences.T)
     best, step = (-np.inf, moves, np.diag(spreads**2)), np.zeros(len(moves))

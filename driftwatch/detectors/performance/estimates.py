@@ -102,7 +102,7 @@ def between_readings(baseline: Baseline, now: ScoredRows, readings: list[Reading
 
 
 def basis_of(baseline: Baseline, now: ScoredRows, reading: Reading) -> Floats:
-    """Gives the terms by which the rows' links may move: all alike, with the link, the decision and the output's rank."""
+    """Gives the terms by which the links may move: all alike, with the link, the decision and the output's rank."""
     links, usual = logit(reading.chance), baseline.model.links
     _, level, counts = np.unique(now.said.value, return_inverse=True, return_counts=True)
     rank = (np.cumsum(counts) - counts / 2)[level] / len(now)

@@ -17,7 +17,7 @@ from driftwatch.detectors.performance.scored_rows import ScoredRows
 from driftwatch.table.columns import Numbers
 from driftwatch.table.rows import Rows, unknown_stamps
 from driftwatch.trees.binning import Binned, Bins
-from driftwatch.trees.boosting import BoostedTrees, fit_boosted_trees
+from driftwatch.trees.boosting import BOOSTED_TREE_LIMITS, BoostedTrees, fit_boosted_trees
 
 #: The spline is straight between these quantiles of the output, and level beyond them. Rules of thumb.
 KNOT_QUANTILES = (0.003, 0.2, 0.5, 0.75, 0.9, 0.97, 0.997)
@@ -27,6 +27,8 @@ SPLINE_PENALTY, MAX_NEWTON_STEPS = 0.05, 25
 FOLDS = 4
 #: An error counts as at most twice this quantile of the errors, so that an outlier does not set the scale.
 ERROR_CEILING_QUANTILE = 0.995
+#: The size of an error rests on interactions, such as those of a place, which no first split shows. Rules of thumb.
+ERROR_TREE_LIMITS = BOOSTED_TREE_LIMITS._replace(depth=6, gain=0.1)
 #: A quantity's possible errors are the means between these quantiles of the reference's, finer in the tails.
 ERROR_QUANTILES = (0.005, 0.025, 0.08, 0.18, 0.32, 0.5, 0.68, 0.82, 0.92, 0.975, 0.995)
 
@@ -100,7 +102,10 @@ class OutcomeModel:
         bins = Bins.learn(outputs, dict.fromkeys(outputs.columns, "number"))
         fold = np.arange(len(known)) * FOLDS // len(known)
         start = np.exp(spline(said.value))
-        trees, chances = fit_boosted_trees(beside(binned, bins.apply(outputs)), target, fold, start, weights)
+        limits = ERROR_TREE_LIMITS if task == "quantity" else BOOSTED_TREE_LIMITS
+        trees, chances = fit_boosted_trees(
+            beside(binned, bins.apply(outputs)), target, fold, start, weights, limits=limits
+        )
         shape = (
             ErrorShape.of((known.labels - said.value) / (ceiling * expit(logit(chances))))
             if task == "quantity"

@@ -32,7 +32,7 @@ MAX_SHUFFLED_DESIGN_EFFECT, MIN_SPELL_DESIGN_EFFECT = 3, 20
 
 
 class QualityDetector(Detector):
-    """Tests each feature, the label and the prediction for nulls, sentinels, stuck values, a new type or scale, and new categories."""
+    """Tests each feature, the label and the prediction for the faults that a pipeline brings, such as nulls."""
 
     kind, meaning, subject = "quality", "a column is broken", "the pipeline"
     urgency = 2

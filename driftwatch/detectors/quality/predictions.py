@@ -18,7 +18,7 @@ MIN_SCORE_RESCALING = 30
 
 
 def prediction_faults(pooled: PooledSample, served: ServedModel | None) -> dict[str, list[Fault]]:
-    """Gives the faults whose shape each field of the output has. Of many classes' scores, the first broken one counts."""
+    """Gives the faults whose shape each field of the output has. Of many classes' scores, one broken one counts."""
     prediction = pooled.schema.prediction
     assert prediction
     scores = [name for name in prediction.fields.values() if name != prediction.decision]

@@ -41,15 +41,15 @@ def successor_in(assessment: Assessment, opening: Degradation, served_then: str 
     )
     if not part or not part.version:
         return None
-    name = opening.metric
+    baseline, then = assessment.baseline, opening.change
+    name = opening.metric if opening.metric in baseline.watched else next(iter(baseline.watched), None)
     # Where the concept has moved, only labels can show that a model has caught up with it.
     if not name or name not in part.changes or not (part.has_used_labels or opening.cause == "model"):
         return Successor(part.version, None, None)
-    before, then = opening.reference or 0, opening.change.model if opening.change else 0
-    gain, lost = (
-        -worsening(name, own, before) for own in (part.changes[name].model - then, (opening.current or 0) - before)
-    )
-    reach = INTERVAL_Z * float(np.hypot(part.figures[name].error, assessment.baseline.figures[name].error))
-    return Successor(
-        part.version, gain, True if gain > reach else False if gain + reach < -MIN_HELPFUL_SHARE * lost else None
-    )
+    before, change = baseline.figures[name], part.changes[name]
+    old_effect = then.model if then and then.metric == name else 0
+    gain = -worsening(name, change.model - old_effect, before.value)
+    lost = worsening(name, change.traffic + (change.concept or 0) + old_effect, before.value)
+    reach = INTERVAL_Z * float(np.hypot(part.figures[name].error, before.error))
+    has_failed = bool(part.realised) and gain + reach < MIN_HELPFUL_SHARE * lost
+    return Successor(part.version, gain, False if has_failed else True if gain > reach else None)

@@ -14,7 +14,7 @@ USUAL_ERROR_RATE = 0.2
 
 
 def harmful_regions(incidents: Iterable[Incident], assessment: Assessment, least_share: float) -> list[Region]:
-    """Gives the regions of the concept incident that adds the most errors, if it adds them to this share of all rows."""
+    """Gives the regions of the concept incident that adds the most errors, if they are this share of all rows."""
     if not assessment.whole.realised:
         return []
     concepts = (each for each in incidents if each.kind == "concept" and not each.expected and each.quiet_since is None)

@@ -62,7 +62,7 @@ class OpenIncident:
     def settled_boxes(self, window: ModelWindow) -> list[Box]:
         """Gives the regions, unless they may be searched for again: once in a window's length, a few times."""
         is_due = window.has_labels and self.began_row is not None and self.searched_row <= window.first_row
-        return [] if is_due and self.incident.updates < MAX_RULE_UPDATES else self._boxes
+        return [] if is_due and self.incident.updates < MAX_RULE_UPDATES and not self.model.successor else self._boxes
 
     def show(
         self, loss: Loss, findings: list[Finding], assessment: Assessment, evaluator: Evaluator, window: ModelWindow

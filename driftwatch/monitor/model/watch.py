@@ -59,7 +59,7 @@ class ModelWatch:
         self._is_harmed = False  # by a concept incident
         self._record, self._waiting = TrackRecord(), WaitingSample()
         self._reported_spans: list[tuple[float, float]] = []
-        self._reported_concepts: list[str] = []  # the open incidents that lay in those
+        self._reported_concepts: list[str] = []  # open incidents that have had their page
 
     @property
     def incident(self) -> Incident | None:
@@ -175,7 +175,9 @@ class ModelWatch:
 
     def _harmed_regions(self, assessment: Assessment, evaluator: Evaluator, was_reported: bool) -> list[Finding]:
         """Gives the regions of a concept incident that hurts the model, as those of a performance incident."""
-        incidents = evaluator.open_incidents
+        incidents, successor = evaluator.open_incidents, self._open and self._open.model.successor
+        # Once a new version has caught up with a concept, the errors that are left may be beyond any model.
+        was_reported |= bool(successor and successor.helped)
         self._reported_concepts = [each.id for each in incidents if was_reported or each.id in self._reported_concepts]
         least = self._settings.page_when / (2 if self._is_harmed else 1)
         regions = harmful_regions(

@@ -25,7 +25,7 @@ def signed(value: float | None) -> str:
         "not known yet"
         if value is None
         else "0"
-        if abs(value) < 1e-9
+        if abs(value) < 1e-4
         else f"{'-' if value < 0 else '+'}{number(abs(value))}"
     )
 
@@ -98,7 +98,8 @@ def summary_lines(model: Json) -> Iterator[str]:
         ):
             effect = f"; {signed(each['change']['model'])} on like traffic" if each["is_new"] and each["change"] else ""
             estimated = " estimated" if own["current"] is None else ""
-            yield f"version {shown(each['model_version'])}: {each['share']:.0%} of the rows, {change['metric']}{estimated} {number(value)}{effect}"
+            head = f"version {shown(each['model_version'])}: {each['share']:.0%} of the rows"
+            yield f"{head}, {change['metric']}{estimated} {number(value)}{effect}"
     notes = []
     if (error := model["error"]) and error["current"] is not None:
         notes.append("model error " + " -> ".join("?" if own is None else f"{own:.3g}" for own in error.values()))

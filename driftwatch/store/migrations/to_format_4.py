@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -13,17 +14,20 @@ Plain = dict[str, Any]
 
 def migrate_to_format_4(database: sqlite3.Connection) -> None:
     """Changes the stored state and the past references, without committing."""
-    _rewrite(database, "state", _change_session)
-    _rewrite(database, "past_references", _change_reference)
+    for (data,) in database.execute("SELECT value FROM state").fetchall():
+        database.execute("UPDATE state SET value = ?", (_changed(data, _change_session),))
+    for number, data in database.execute("SELECT rowid, value FROM past_references").fetchall():
+        with suppress(Damaged):  # that stops only its own restoring
+            changed = _changed(data, _change_reference)
+            database.execute("UPDATE past_references SET value = ? WHERE rowid = ?", (changed, number))
 
 
-def _rewrite(database: sqlite3.Connection, table: str, change: Callable[[Plain], None]) -> None:
-    for number, data in database.execute(f"SELECT rowid, value FROM {table}").fetchall():
-        try:
-            change(plain := msgspec.msgpack.decode(decompressed(data)))
-        except (msgspec.DecodeError, KeyError, TypeError, AttributeError) as error:
-            raise Damaged(f"{type(error).__name__} in its contents") from error
-        database.execute(f"UPDATE {table} SET value = ? WHERE rowid = ?", (encode(plain), number))
+def _changed(data: bytes, change: Callable[[Plain], None]) -> bytes:
+    try:
+        change(plain := msgspec.msgpack.decode(decompressed(data)))
+    except (msgspec.DecodeError, KeyError, TypeError, AttributeError) as error:
+        raise Damaged(f"{type(error).__name__} in its contents") from error
+    return encode(plain)
 
 
 def _change_reference(reference: Plain) -> None:
