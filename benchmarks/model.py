@@ -117,6 +117,7 @@ def with_fault(table: pd.DataFrame, fault: str, random: np.random.Generator) -> 
     start = table["time"].iloc[0] + FAULT_AT * np.ptp(table["time"])
     table = table[table["time"] < start + FAULT_DAYS * DAY].copy()
     late, is_quantity = table["time"] >= start, table["label"].nunique() > 2
+    start = table.loc[late, "time"].iloc[0]  # a stream may have a gap there
     score, label = table.loc[late, "score"], table.loc[late, "label"]
     if fault == "concept":  # two labels in five have nothing to do with their rows
         table.loc[late, "label"] = label.mask(random.random(len(label)) < 0.4, random.permutation(label))

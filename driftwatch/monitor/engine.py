@@ -49,6 +49,7 @@ from driftwatch.table.rows import Rows
 
 #: After so many records in a row without a time, the clock has stopped. A rule of thumb; docs/state.md states it.
 MAX_UNTIMED_ROWS = 200
+REFERENCE_CHANGED = "the reference changed"
 
 
 class Engine:
@@ -214,8 +215,9 @@ class Engine:
         return events
 
     def adopt(self, version: ReferenceVersion, traffic: Traffic | None = None) -> list[Event]:
-        """Makes `version` the reference, resolves the open incidents, and starts a new window."""
-        events = self.resolve_all("the reference changed") if self._evaluator else []
+        """Makes `version` the reference, resolves the open incidents but the model's, and starts a new window."""
+        own = self._reported(self._evaluator.open_incidents) if self._evaluator else ()
+        events = self._resolve(own, REFERENCE_CHANGED)
         if self._evaluator:
             self._retire(self._evaluator)
         if isinstance(self._buffer, Window):
@@ -234,14 +236,14 @@ class Engine:
         self._gate.start_anew()
         self._clock.recover()
         self.time = self._clock.now
-        return self.adopt(version)
-
-    def resolve_all(self, reason: str) -> list[Event]:
-        """Gives the events that end all open incidents, for when their reference or the engine itself goes."""
-        events = self._resolve(self.status.incidents, reason)
+        events = self._resolve(self._model_incidents, REFERENCE_CHANGED)
         if self.lane is not Lane.ARRIVAL:
             self._model.start_anew()
-        return events
+        return events + self.adopt(version)
+
+    def resolve_all(self, reason: str) -> list[Event]:
+        """Gives the events that end all open incidents, for when the engine goes."""
+        return self._resolve(self.status.incidents, reason)
 
     def collect_anew(self) -> None:
         """Drops the rows so far of a first reference."""
@@ -338,6 +340,8 @@ class Engine:
         previous, events = self._evaluator, self.adopt(version, traffic)
         assert self._evaluator
         self._evaluator.start_history(previous)
+        if self.lane is not Lane.ARRIVAL:
+            self._model.note_renewal()
         return events
 
     def _retire(self, evaluator: Evaluator) -> None:
@@ -450,7 +454,7 @@ class Engine:
         for hop, end in hops_of(latest[0][0], window.spec) if window.hops == 1 and not window.spec.by_time else latest:
             evaluator.remember(hop, end)
         # A candidate is always followed up, so a slower pace delays an incident but loses none that was seen.
-        if window.hops % self._pace and not evaluator.has_candidates:
+        if window.hops % self._pace and not (evaluator.has_candidates or self._model.has_a_candidate):
             self._skipped_windows += 1
         elif len(rows := closed.rows()):
             start, end = (closed.start, closed.end) if window.spec.by_time else rows.times[[0, -1]].tolist()
@@ -459,7 +463,9 @@ class Engine:
                 self._use(evaluator := narrower)
             had_aged, before = evaluator.has_aged, self._reported(evaluator.open_incidents)
             comparison, changes = evaluator.evaluate(rows, start, end, self.row, _known(self.time), self._past)
-            own = ModelWindow(self.lane, rows, start, end, self.row, _known(self.time))
+            own = ModelWindow(
+                self.lane, rows, start, end, self.row, _known(self.time), evaluator.is_part_of_a_day(start, end)
+            )
             comparison, of_the_model = self._model.judged(comparison, own)
             yield self._window_event(comparison, rows)
             yield from self._announce(changes, before)
@@ -471,7 +477,7 @@ class Engine:
         hop, spec = closed.parts[-1], window.spec
         self._renewal, version = (
             (None, None)
-            if self._model.is_broken
+            if self._model.would_spoil_a_reference(self.lane, self.time)
             else renewed(self._renewal, self.settings, evaluator, hop, spec, self.time)
         )
         if version:

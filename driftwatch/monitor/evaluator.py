@@ -186,9 +186,11 @@ class Evaluator:
     ) -> tuple[Comparison, list[IncidentChange]]:
         """Evaluates the window from the time `start` to `end`, which are NaN without times. It may add to `past`."""
         whole, schema = self.reference, self.version.schema
-        if schema.prediction and not whole.has_predictions:
-            self._baseline.offer(rows, schema, is_full=not self._spec.by_time or end - start >= self._spec.length)
-        elif whole.has_borrowed_predictions:
+        if schema.prediction and (whole.has_borrowed_predictions or not whole.has_predictions):
+            is_full = not self._spec.by_time or end - start >= self._spec.length
+            if self._baseline.takes(rows, schema, is_full):
+                self._learnt = self._first_window = None
+        if whole.has_borrowed_predictions:
             rows = self._baseline.typed(rows, schema)
         season = None if math.isnan(start) else self.seasonality
         matched, rows = at_matched_rates(self._matched_rows(rows, start, end), rows.only(schema.names), schema.label)
@@ -232,8 +234,7 @@ class Evaluator:
             is_covered=partial(self.steps.covers, rows=evaluation.pooled.rows),
         )
         open_kinds = {incident.kind for incident in self.open_incidents}
-        # Some hours are no match for a table of all hours. A broken column is broken at any hour.
-        is_part_of_a_day = self._spec.holds_a_day and not season and end - start < DAY
+        is_part_of_a_day = self.is_part_of_a_day(start, end)  # a broken column is broken at any hour
         changes = [
             change
             for kind, tracker in self._trackers.items()
@@ -254,6 +255,10 @@ class Evaluator:
         comparison = with_ordinary(comparison, self.steps.creep.ordinary, reported, evaluation.pooled.rows)
         self._age = aged_by(self._age, comparison) if ends_a_period else self._age
         return comparison, self._with_past_concepts(changes, window, past)
+
+    def is_part_of_a_day(self, start: float, end: float) -> bool:
+        """Says whether a window of a day has only some hours so far, which are no match for a table of all hours."""
+        return self._spec.holds_a_day and not self.seasonality and end - start < DAY
 
     def to_record(self) -> EvaluatorRecord:
         return EvaluatorRecord(

@@ -413,8 +413,14 @@ class WaitingSampleRecord(Record):
 class OpenIncidentRecord(Record):
     incident: IncidentRecord
     opening: DegradationRecord
+    blamed: list[str | None]
     began_row: int | None
     searched_row: int
+
+
+class ReportedRecord(Record):
+    spans: list[tuple[float, float, bool]]
+    concepts: list[str]
 
 
 class ModelWatchRecord(Record):
@@ -424,8 +430,7 @@ class ModelWatchRecord(Record):
     is_harmed: bool
     track_record: TrackRecordRecord
     waiting: WaitingSampleRecord
-    reported_spans: list[tuple[float, float]]
-    reported_concepts: list[str]
+    reported: ReportedRecord
 
 
 # An engine

@@ -110,6 +110,12 @@ def test_a_vector_that_is_no_prediction_is_still_left_out():
     assert "list" in compare(*hot, "label").to_dict()["left_out"]["hot"]
 
 
+def test_a_class_that_the_reference_lacks_is_one_of_the_rest():
+    after = ANIMALS[1].assign(label=lambda t: t["label"].mask(t.index % 2 == 0, "fox"))
+    found = model_of(ANIMALS[0], after, {"score": "cat", "positive": "cat"}, ignore=["bird", "dog"])
+    assert current(found, "precision") == pytest.approx([(after["label"][after["cat"] >= 0.5] == "cat").mean()])
+
+
 def test_one_class_of_many_can_be_the_positive_one():
     found = model_of(*ANIMALS, {"score": "cat", "positive": "Cat"}, ignore=["bird", "dog"])
     assert (found["task"], found["positive"]) == ("binary", "cat") and current(found, "roc_auc")[0] > 0.8
@@ -123,6 +129,8 @@ def test_one_class_of_many_can_be_the_positive_one():
         (ANIMALS, "cat", 'values of "cat" are not the classes of the label "label"'),
         (ANIMALS, {"score": {"ant": "cat", "bee": "dog"}}, "none of its classes"),
         (changed(score=lambda t: t["plan"] + "x"), "score", 'values of "score" are not the classes'),
+        (ANIMALS, {"score": {"cat": "cat", "dog": "dog"}, "positive": "bird"}, "no field for the positive class"),
+        (changed(fee=None), {"score": "score", "metric": "cost", "cost": {"false_negative": "fee"}}, "field is empty"),
         (changed(score=None), "score", '"score" is empty in the reference'),
         (TABLES, {"score": "score", "positive": "fraud"}, 'prediction.positive: .* no class "fraud"'),
         (TABLES, {"score": "score", "threshold": 30}, "prediction.threshold: must be from 0 to 1"),

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.model import scored
 from driftwatch import Monitor
 from driftwatch.monitor.model.track_record import TrackRecord
-from tests.models import BY_ROWS, demand, expit, logit, noise_in, sharper, story, with_late_labels
+from tests.models import BY_ROWS, START, demand, expit, logit, noise_in, sharper, story, with_late_labels
 from tests.tables import of_type
 
 
@@ -156,3 +156,47 @@ def test_batches_change_no_event_and_a_copy_goes_on_alike(random):
     monitor = Monitor("label", prediction="score", model_version="version", **BY_ROWS)
     events = monitor.update_many(table[:5333]) + monitor.update_many(table[5333:6100])
     assert events + copy.deepcopy(monitor).update_many(table[6100:]) == watch(table)
+
+
+def test_costs_do_not_keep_a_model_from_being_judged_before_any_label(random):
+    table = pd.concat([scored(6000, random), inverted(scored(2500, random))]).drop(columns="label")
+    monitor = Monitor(prediction={"score": "score", "threshold": 0.3, "cost": {"false_negative": 5}}, **BY_ROWS)
+    assert [each["model"]["basis"] for _, each in story(monitor.update_many(table))] == ["scores"]
+
+
+def test_a_version_that_was_rolled_back_enters_no_renewed_reference_when_its_labels_come(random):
+    table = versions(v1=scored(7000, random), v2=inverted(scored(1500, random)), v1_=scored(10_000, random))
+    sizes = {"reference": {"rows": 2000, "renew": "rolling"}, "window": {"rows": 1000, "hop": 500}}
+    events = with_late_labels(table, 2, "50h", random, model_version="version", **sizes)
+    labelled = [each["model"]["metrics"] for each in of_type(events, "window") if each["lane"] == "labelled"]
+    assert [what for what, _ in story(events)] == ["opened", "resolved"]
+    assert min(each["roc_auc"]["reference"] for each in labelled) > 0.75
+
+
+def test_two_broken_versions_side_by_side_page_once(random):
+    late = inverted(scored(4000, random)).assign(version=random.choice(["v2", "v3"], 4000))
+    assert len(story(watch(pd.concat([scored(6000, random).assign(version="v1"), late])))) == 1
+
+
+def test_lost_labels_are_no_recovery(random):
+    late = scored(9000, random)
+    late = noise_in(late, late["plan"] <= "b", random)
+    late["label"] = late["label"].mask((late.index >= 2500) & (late.index < 7000))
+    assert [what for what, _ in story(watch(pd.concat([scored(5000, random), late])))] == ["opened"]
+
+
+def test_the_usual_weakness_of_the_night_opens_nothing(random):
+    table = scored(9 * 9600, random)
+    hours = table.index / 400
+    table = noise_in(table, (hours % 24 < 6) & (random.random(len(table)) < 0.6), random)
+    sizes = {"reference": "7d", "window": {"span": "6h", "hop": "2h"}}
+    assert not story(watch(table.assign(at=START + 3600 * hours), time="at", **sizes))
+
+
+def test_a_first_window_without_labels_gives_way_to_one_that_has_them(random):
+    table = scored(8000, random)
+    events = watch(
+        table.assign(label=table["label"].mask(table.index < 3000)),
+        reference=scored(3000, random).drop(columns="score"),
+    )
+    assert of_type(events, "window")[-1]["model"]["metrics"]["roc_auc"]["current"] > 0.75

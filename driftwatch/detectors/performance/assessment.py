@@ -27,7 +27,7 @@ from driftwatch.stats.statistic import MIN_SAMPLE_ROWS
 from driftwatch.trees.binning import Binned
 
 #: So many versions of one window have figures of their own.
-MAX_VERSIONS = 5
+MAX_WINDOW_VERSIONS = 5
 #: Outputs are those of the reference's model while their agreement stays within this factor of its own, or this many
 #: standard errors, and their scatter within this factor. Rules of thumb.
 MAX_AGREEMENT_RATIO, MAX_AGREEMENT_Z, MAX_SCATTER_RATIO = 1.6, 4.0, 2.5
@@ -119,7 +119,7 @@ def assess(baseline: Baseline, rows: ScoredRows, early: EarlyLabels | None = Non
 def _by_version(baseline: Baseline, rows: ScoredRows) -> dict[str | None, Bools]:
     """Marks each version's rows. Those of versions too small for figures of their own go with the largest."""
     column = rows.rows.categories(baseline.schema.model_version or "")
-    large = [name for name, count in column.counts().items() if count >= MIN_SAMPLE_ROWS][:MAX_VERSIONS]
+    large = [name for name, count in column.counts().items() if count >= MIN_SAMPLE_ROWS][:MAX_WINDOW_VERSIONS]
     others: dict[str | None, Bools] = {name: column.lookup(name.__eq__, False) for name in large[1:]}
     rest = ~np.any([np.zeros(len(rows), bool), *others.values()], axis=0)
     return {next(iter(large), None): rest, **others}

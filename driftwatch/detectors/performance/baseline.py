@@ -24,6 +24,8 @@ from driftwatch.trees.binning import Binned, Bins
 MAX_LEARNING_ROWS = 16_000
 #: The reference is cut into so many stretches, to see how much more they differ than by chance.
 STRETCHES = 7
+#: For short windows, each is halved up to so many times.
+MAX_HALVINGS = 3
 #: That counts from this ratio of variances, which chance gives once in 2,000. A new stretch then differs from
 #: their mean by this factor of their variance, by Student's t for so few: (2.45 / 1.96)² · (1 + 1 / 7).
 MIN_VARIANCE_RATIO, PREDICTION_FACTOR = 4.0, 1.8
@@ -39,6 +41,7 @@ class Baseline:
     def __init__(self, served: ServedModel, schema: Schema, rows: Rows, bins: Bins) -> None:
         self.served, self.schema, self.bins = served, schema, bins
         self.every = self.scored(rows)
+        self._variations: dict[int, dict[str, float]] = {}
         self.names = metric_names(self.every.said)
         self.has_labels = bool(self.every.has_label.sum() >= MIN_SAMPLE_ROWS)
 
@@ -108,12 +111,18 @@ class Baseline:
         actual = with_labels(expected, known)
         found = measured(known.said, Outcomes(expected.mass, actual.values), self.estimable)
         misses = {name: np.einsum("ij,ij->i", actual.mass - expected.mass, own.gradient) for name, own in found.items()}
-        return {name: self._beyond_chance(own) for name, own in misses.items()}
+        return {name: _beyond_chance(own) for name, own in misses.items()}
 
-    @cached_property
-    def variation(self) -> dict[str, float]:
-        """For each watched metric, by how much more than chance it differs between stretches of the reference."""
-        return {name: self._beyond_chance(parts) for name, (_, parts) in self.every.influences(self.watched).items()}
+    def variation(self, records: float) -> dict[str, float]:
+        """Says for each watched metric how much more than by chance it differs between stretches of the reference.
+
+        They are about as short as so many `records`, so that a night's usual weakness is ordinary for a night's window.
+        """
+        halvings = np.ceil(np.log2(max(self.every.weights.sum() / STRETCHES / max(records, 1), 1)))
+        if (count := STRETCHES * 2 ** int(min(halvings, MAX_HALVINGS))) not in self._variations:
+            parts = self.every.influences(self.watched).items()
+            self._variations[count] = {name: _beyond_chance(own, count) for name, (_, own) in parts}
+        return self._variations[count]
 
     @cached_property
     def stand_in_figures(self) -> dict[str, tuple[float, float]]:
@@ -125,15 +134,13 @@ class Baseline:
         expected, actual = (measured(said, own, names) for own in outcomes)
         return {name: (expected[name].value, actual[name].value) for name in expected if name in actual}
 
-    def _beyond_chance(self, parts: Floats) -> float:
-        """Takes each row's part in a figure's error, and gives the spread of the stretches if it is beyond chance."""
-        sums = np.bincount(np.arange(len(parts)) * STRETCHES // len(parts), parts) * STRETCHES
-        between, by_chance = float(sums.var(ddof=1)), float(parts @ parts) * STRETCHES
-        return (
-            float((PREDICTION_FACTOR * (between - by_chance)) ** 0.5)
-            if between > MIN_VARIANCE_RATIO * by_chance
-            else 0.0
-        )
+
+def _beyond_chance(parts: Floats, stretches: int = STRETCHES) -> float:
+    """Takes each row's part in a figure's error, and gives the spread of some stretches if it is beyond chance."""
+    sums = np.bincount(np.arange(len(parts)) * stretches // len(parts), parts) * stretches
+    between, by_chance = float(sums.var(ddof=1)), float(parts @ parts) * stretches
+    least_ratio = 1 + (MIN_VARIANCE_RATIO - 1) * ((STRETCHES - 1) / (stretches - 1)) ** 0.5
+    return float((PREDICTION_FACTOR * (between - by_chance)) ** 0.5) if between > least_ratio * by_chance else 0.0
 
 
 def delays_of(rows: ScoredRows) -> Delays | None:

@@ -30,7 +30,7 @@ MIN_USABLE_SHARE = 0.1
 class PerformanceDetector(Detector):
     """Tests whether the served model does worse than it did on the reference."""
 
-    kind, meaning, subject = KIND, "the served model does worse", "the model's metrics"
+    kind, meaning, subject = KIND, "the served model does worse", "metrics"
     needs_labels = needs_predictions = True
     urgency = 3
 

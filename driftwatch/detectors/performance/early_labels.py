@@ -30,7 +30,7 @@ MIN_FIT_WEIGHT = 0.005
 
 @dataclass(frozen=True)
 class Delays:
-    """How long each class's labels take. A delay is infinite for a label that was never sent, but given by default."""
+    """How long each class's labels take. One that was given by default has a delay that no age reaches."""
 
     quantiles: tuple[tuple[float, ...], ...]  # for each class
     shares: tuple[float, ...]  # of the classes

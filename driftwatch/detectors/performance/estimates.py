@@ -18,7 +18,7 @@ from driftwatch.detectors.performance.early_labels import Delays, Waiting, recal
 from driftwatch.detectors.performance.metrics import Outcomes, measured
 from driftwatch.detectors.performance.mimic import Reading
 from driftwatch.detectors.performance.outcome_model import ErrorShape, hats, target_of, with_labels
-from driftwatch.detectors.performance.predictions import Predictions, expit, logit
+from driftwatch.detectors.performance.predictions import Predictions, expit, logit, mid_ranks
 from driftwatch.detectors.performance.scored_rows import ScoredRows
 from driftwatch.detectors.performance.traffic import traffic_between
 from driftwatch.stats.figures import INTERVAL_Z, Figure
@@ -104,8 +104,7 @@ def between_readings(baseline: Baseline, now: ScoredRows, readings: list[Reading
 def basis_of(baseline: Baseline, now: ScoredRows, reading: Reading) -> Floats:
     """Gives the terms by which the links may move: all alike, with the link, the decision and the output's rank."""
     links, usual = logit(reading.chance), baseline.model.links
-    _, level, counts = np.unique(now.said.value, return_inverse=True, return_counts=True)
-    rank = (np.cumsum(counts) - counts / 2)[level] / len(now)
+    rank = mid_ranks(now.said.value)
     decided = (
         now.said.decision - 0.5 if baseline.served.task == "binary" and now.said.decision is not None else 0 * rank
     )

@@ -43,6 +43,7 @@ class RowLosses:
 
     statistic: Statistic
     total: float  # the loss, in the metric's own unit
+    is_from_the_start: bool  # as that of a new version is, among its own rows
 
     @classmethod
     def of(cls, assessment: Assessment, loss: Loss, reference: Reference) -> RowLosses:
@@ -67,7 +68,11 @@ class RowLosses:
         pooled, values = reference.part(first).pooled_with(second), values[np.concatenate(kept)]
         own = loss.degradation
         total = worsening(name, (own.current or 0) - (own.reference or 0), own.reference or 0) if name else 0.0
-        return cls(Statistic(Contrast.plain(pooled, BlockPermutation().fit(pooled, values[None])), values), total)
+        return cls(
+            Statistic(Contrast.plain(pooled, BlockPermutation().fit(pooled, values[None])), values),
+            total,
+            loss.part.is_new and loss.is_of_the_model,
+        )
 
     def part_in(self, box: Box) -> float:
         """Gives the share of the loss that lies in a box."""
@@ -100,6 +105,10 @@ class RowLosses:
         """Describes a box. The rows that it has changed are all of its own."""
         found = finding_of(Hypothesis(KIND, box), p_value, self.statistic, self.statistic.contrast.pooled, None, True)
         assert isinstance(found, Region)
+        if self.is_from_the_start:
+            pooled = self.statistic.contrast.pooled
+            row, time = pooled.rows.stamps[["row", "time"]][pooled.sizes[0]].tolist()
+            found = replace(found, began_row=row, began_time=None if np.isnan(time) else time)
         loss = self.total * self.part_in(box) if self.total else None
         return with_metrics(replace(found, loss=loss, changed_share=found.share.current), assessment)
 
@@ -109,7 +118,9 @@ def with_metrics(finding: Finding, assessment: Assessment) -> Finding:
     baseline, whole = assessment.baseline, assessment.whole
     if not isinstance(finding, Region) or not baseline.has_labels or not whole.estimate:
         return finding
-    before, now = (own.take(_enough(finding.hypothesis.holds(own.rows))) for own in (baseline.known, whole.rows))
+    before, now = (
+        own.take(_enough(finding.hypothesis.holds(own.rows) & own.has_label)) for own in (baseline.known, whole.rows)
+    )
     reference = before.realised(baseline.estimable)
     current = now.realised(baseline.estimable) if whole.realised else {}
     estimated = {} if whole.realised else _estimates_in(_enough(finding.hypothesis.holds(whole.rows.rows)), assessment)

@@ -90,7 +90,7 @@ def _against_the_reference(assessment: Assessment, name: str, allowances: Allowa
     part, before = assessment.whole, assessment.baseline.figures[name]
     if (now := part.figures.get(name)) is None:
         return None
-    variation = allowances.variation.get(name, assessment.baseline.variation.get(name, 0))
+    variation = (allowances.variation or assessment.baseline.variation(part.rows.weights.sum())).get(name, 0)
     allowed = max(variation * math.sqrt(1 + 1 / STRETCHES), 0 if part.realised else allowances.widening.get(name, 0))
     lost = worsening(name, now.value - before.value, before.value)
     error = math.hypot(_error_toward_the_good(now, name), before.error, allowed)

@@ -56,3 +56,9 @@ def logit(probability: ArrayLike) -> Floats:
 
 def expit(log_odds: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(-np.maximum(log_odds, -700))))
+
+
+def mid_ranks(values: Floats) -> Floats:
+    """Gives each value's rank from 0 to 1. Equal values share the middle of theirs."""
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(counts) - counts / 2)[level] / len(values))

@@ -49,7 +49,7 @@ class ServedModel:
         column = rows.column(self.label or "")
         if self.task == "quantity":
             return column.as_numbers().values
-        unknown = np.nan if self.task == "binary" else len(self.classes)
+        unknown = np.nan if self._unknown_class < 0 else self._unknown_class
         return column.as_text().lookup(lambda name: self.labelled.get(name, unknown), np.nan).astype(np.float64)
 
     def read(self, rows: Rows) -> Predictions:
@@ -66,10 +66,17 @@ class ServedModel:
         share = scores / FULL_SCORES[self.scale]
         return np.where(np.abs(share - 0.5) <= 0.5 + RANGE_SLACK, share.clip(0, 1), np.nan)
 
+    @property
+    def _unknown_class(self) -> int:
+        """The number of a class that the reference lacks: one of "the rest", or none beside exactly two."""
+        if self.task != "binary":
+            return len(self.classes)
+        return 0 if self.settings.positive and len(self.labelled) > 2 else -1
+
     def _logged_decisions(self, rows: Rows) -> Ints | None:
         if self.decision is None:
             return None
-        unknown = -1 if self.task == "binary" else len(self.classes)
+        unknown = self._unknown_class
         return rows.categories(self.decision).lookup(lambda name: self.decided.get(category_in(name), unknown), -1)
 
     def _of_two_classes(self, rows: Rows, decision: Ints | None) -> Predictions:

@@ -8,6 +8,7 @@ import numpy as np
 
 from driftwatch.compute.arrays import Floats
 from driftwatch.detectors.performance.metrics import metric_names
+from driftwatch.detectors.performance.predictions import mid_ranks
 from driftwatch.detectors.performance.served_model import FULL_SCORES, RANGE_SLACK, ServedModel, numbers_in
 from driftwatch.errors import InputError
 from driftwatch.table.column_types.inference import holds_lists
@@ -44,13 +45,8 @@ def settle(settings: PredictionSettings, label: str | None, rows: Rows) -> Serve
             hint = f" It takes {len(settings.classes)} probabilities that add up to 1." if settings.vector else ""
             raise InputError(f'{setting}: "{name}" is empty in the reference.{hint}')
     served = _settled(settings, label, rows)
-    if settings.cost and served.task != "binary":
-        raise InputError("prediction.cost: needs two classes. Of more, name the one that matters in `positive`")
-    known = metric_names(served.read(rows.take(slice(1000))))
-    if label and settings.metric not in (None, "cost", *known):
-        raise InputError(f"prediction.metric: these predictions have no {settings.metric}, only {', '.join(known)}")
-    if settings.cost and served.threshold is None and served.decision is None:
-        raise InputError("prediction.cost: needs `threshold` or `decision`")
+    if not rows.column(label or "").missing.all():
+        _check_metrics(served, rows)
     return served
 
 
@@ -61,6 +57,18 @@ def scale_of(scores: Floats) -> Scale:
         if np.mean(np.abs(scores / full - 0.5) <= 0.5 + RANGE_SLACK) >= MIN_SHARE_IN_RANGE:
             return "probability" if scale == "probability" else "percent"
     return "logit" if scores.min() < 0 and np.quantile(np.abs(scores), MIN_SHARE_IN_RANGE) < MAX_LOGIT else "rank"
+
+
+def _check_metrics(served: ServedModel, rows: Rows) -> None:
+    settings = served.settings
+    if settings.cost and served.task != "binary":
+        raise InputError("prediction.cost: needs two classes. Of more, name the one that matters in `positive`")
+    if settings.cost and served.threshold is None and served.decision is None:
+        raise InputError("prediction.cost: needs `threshold` or `decision`")
+    if settings.metric not in (None, *(known := metric_names(served.read(rows)))):
+        if settings.metric == "cost":
+            raise InputError("prediction.cost: its field is empty in the reference")
+        raise InputError(f"prediction.metric: these predictions have no {settings.metric}, only {', '.join(known)}")
 
 
 def _settled(settings: PredictionSettings, label: str | None, rows: Rows) -> ServedModel:
@@ -125,6 +133,8 @@ def _of_two_classes(served: ServedModel, counts: Mapping[str, int], rows: Rows) 
     labelled = {name: int(name == positive) for name in names}
     served = replace(served, task="binary", classes=(negative, positive), labelled=labelled)
     decided = _scored_classes(settings, labelled)
+    if decided and 1 not in decided.values():
+        raise InputError("prediction.score: names no field for the positive class")
     if served.decision:
         decided |= _decisions_of_two_classes(served, rows)
     served = replace(served, decided=decided)
@@ -193,8 +203,7 @@ def _z_of_correlation(values: Floats, served: ServedModel, positive: str, rows: 
     labels = rows.categories(str(served.label))
     known = ~labels.missing & ~np.isnan(values)
     # Ranks, so that a sentinel does not decide.
-    _, level, counts = np.unique(values[known], return_inverse=True, return_counts=True)
-    ranks, hits = (np.cumsum(counts) - counts / 2)[level], labels.lookup(positive.__eq__, False)[known]
+    ranks, hits = mid_ranks(values[known]), labels.lookup(positive.__eq__, False)[known]
     spread = ranks.std() * hits.std() if known.any() else 0
     return float((ranks - ranks.mean()) @ hits / spread / math.sqrt(len(ranks))) if spread else 0.0
 

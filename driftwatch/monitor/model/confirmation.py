@@ -34,7 +34,7 @@ class Confirmation:
         """Takes a judged window, and gives its loss if the model is confirmed to be worse and still shows it."""
         if self.size is not None:
             return self._follow(judgement, sensitivity, window.first_row, window.row)
-        if not (worst := judgement.worst) or worst.z < sensitivity.confirmation + EXTRA_Z:
+        if not (worst := judgement.worst) or not is_clear(worst, sensitivity):
             self.candidate_row = None
             return None
         if is_overwhelming(worst, sensitivity) or (
@@ -65,6 +65,10 @@ class Confirmation:
         elif row - self.quiet_since >= (row - first_row) / 2:
             self.clear()
         return None
+
+
+def is_clear(loss: Loss, sensitivity: Sensitivity) -> bool:
+    return loss.z >= sensitivity.confirmation + EXTRA_Z
 
 
 def is_overwhelming(loss: Loss, sensitivity: Sensitivity) -> bool:

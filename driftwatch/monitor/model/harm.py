@@ -15,8 +15,6 @@ USUAL_ERROR_RATE = 0.2
 
 def harmful_regions(incidents: Iterable[Incident], assessment: Assessment, least_share: float) -> list[Region]:
     """Gives the regions of the concept incident that adds the most errors, if they are this share of all rows."""
-    if not assessment.whole.realised:
-        return []
     concepts = (each for each in incidents if each.kind == "concept" and not each.expected and each.quiet_since is None)
     harms = [
         [(harm, own) for own in each.regions if (harm := _harm_of(own, assessment.baseline)) > 0] for each in concepts

@@ -18,6 +18,7 @@ from driftwatch.regions.findings import Finding
 from driftwatch.rules.box import Box
 from driftwatch.store.records import DegradationRecord, OpenIncidentRecord, converted, copied
 
+MAX_BLAMED_VERSIONS = 16
 #: The kind of drift whose expected periods also cover a loss with each cause.
 KINDS_OF_CAUSES = {"traffic": "covariate", "concept": "concept", "model": KIND}
 
@@ -26,18 +27,19 @@ KINDS_OF_CAUSES = {"traffic": "covariate", "concept": "concept", "model": KIND}
 class OpenIncident:
     incident: Incident
     opening: Degradation
+    blamed: list[str | None]  # the model versions that it, or one that it has replaced, was found to be about
     #: In the rows with labels: where the loss began, and where its regions and a refit were last searched for.
     began_row: int | None = None
     searched_row: int = 0
 
     @classmethod
-    def of(cls, loss: Loss, window: ModelWindow, settings: EngineSettings) -> Self:
+    def of(cls, loss: Loss, window: ModelWindow, settings: EngineSettings, blamed: list[str | None]) -> Self:
         name = fingerprint(settings.name, KIND, window.lane.value, window.row, window.time)[:INCIDENT_ID_DIGITS]
         version = loss.part.version or version_in(window.rows, settings.model_version)
         incident = Incident(
             f"{KIND}-{name}", KIND, window.row, window.time, (), model_version=version, model=loss.degradation
         )
-        return cls(incident, loss.degradation)
+        return cls(incident, loss.degradation, blamed[-MAX_BLAMED_VERSIONS:])
 
     @property
     def model(self) -> Degradation:
@@ -56,7 +58,7 @@ class OpenIncident:
 
     def is_other_than(self, loss: Loss, window: ModelWindow) -> bool:
         """Says whether a loss is that of a model which has changed since the incident opened."""
-        is_known = self.opening.cause == "model" and loss.part.version == self.incident.model_version
+        is_known = loss.part.version in self.blamed
         return loss.is_of_the_model and loss.part.agreement is not None and not is_known and self._is_since(window)
 
     def settled_boxes(self, window: ModelWindow) -> list[Box]:
@@ -68,6 +70,10 @@ class OpenIncident:
         self, loss: Loss, findings: list[Finding], assessment: Assessment, evaluator: Evaluator, window: ModelWindow
     ) -> None:
         """Takes the figures of a window that shows a loss. Realised ones stand, and those of a model at fault."""
+        if self._is_since(window) or not self.incident.findings:
+            expected = evaluator.expected(window.start, window.end)
+            reason = expected.get(KIND) or expected.get(KINDS_OF_CAUSES[loss.degradation.cause])
+            self.incident = replace(self.incident, expected=reason)
         old, incident = self.model, self.incident
         if (old.basis == "realised" and not window.has_labels) or (
             self.opening.cause == "model" and not loss.is_of_the_model and not self._is_since(window)
@@ -89,10 +95,7 @@ class OpenIncident:
                     refit=refit_for(assessment, evaluator.steps.history, model.metric, self.began_row) or model.refit,
                 )
             self.searched_row = window.row if is_due else self.searched_row
-        expected = evaluator.expected(window.start, window.end)
-        self.incident = replace(
-            incident, model=model, expected=expected.get(KIND) or expected.get(KINDS_OF_CAUSES[model.cause])
-        )
+        self.incident = replace(incident, model=model)
 
     def note_successor(self, assessment: Assessment, window: ModelWindow) -> None:
         """Says whether a version that has come since has helped. An answer stands until there is another."""

@@ -5,7 +5,7 @@ widening is the least that would have held 95% of the past truths, as in conform
 Shafer, 2005, "Algorithmic Learning in a Random World").
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -16,6 +16,7 @@ from driftwatch.detectors.performance.baseline import STRETCHES, Baseline
 from driftwatch.detectors.performance.losses import Allowances, worsening
 from driftwatch.monitor.model.window import ModelWindow
 from driftwatch.stats.figures import INTERVAL_Z, Figure
+from driftwatch.table.rows import Rows
 
 #: So many figures of half-overlapping windows are kept, so many misses, and so many estimates that await their truth.
 MAX_FIGURES, MAX_MISSES, MAX_AWAITING = 64, 100, 256
@@ -26,7 +27,7 @@ HALF_KNOWN_MISSES = 18
 #: An estimate is scored by a labelled window that shares this part of their joint span. A rule of thumb.
 MIN_OVERLAP = 0.6
 #: A version's gain is noted from windows in which it served so many rows, and for so many versions.
-MIN_VERSION_ROWS, MAX_VERSIONS = 500, 8
+MIN_VERSION_ROWS, MAX_REMEMBERED_VERSIONS = 500, 8
 
 #: For each metric, a value and its standard error.
 Values = dict[str, tuple[float, float]]
@@ -43,12 +44,14 @@ class TrackRecord:
     #: For each version, in the order in which they came, how it has changed each metric on like traffic.
     effects: dict[str, dict[str, float]] = field(default_factory=dict)
 
-    def allowances(self, baseline: Baseline, versions: Iterable[str]) -> Allowances:
-        """Gives what the past adds to the test of a window that has these model `versions`."""
+    def allowances(self, baseline: Baseline, rows: Rows) -> Allowances:
+        """Gives what the past adds to the test of a window."""
+        versions = rows.categories(baseline.schema.model_version or "").counts()
+        in_reference = baseline.variation(float((1 / rows.stamps["class_rate"]).sum()))
         return Allowances(
-            {name: self._variation(name, baseline.variation.get(name, 0)) for name in baseline.watched},
+            {name: self._variation(name, in_reference.get(name, 0)) for name in baseline.watched},
             {name: self._widening(name, baseline.wander.get(name, 0)) for name in baseline.estimable},
-            {version: self._gain_before(version, baseline) for version in islice(versions, MAX_VERSIONS)},
+            {version: self._gain_before(version, baseline) for version in islice(versions, MAX_REMEMBERED_VERSIONS)},
         )
 
     def note_estimate(self, window: ModelWindow, estimates: Mapping[str, Figure], wait: float) -> None:
@@ -62,7 +65,7 @@ class TrackRecord:
         for part in assessment.parts:
             if part.version and part.is_new and len(part.rows) >= MIN_VERSION_ROWS:
                 self.effects[part.version] = {name: own.model for name, own in part.changes.items()}
-        self.effects = dict(list(self.effects.items())[-MAX_VERSIONS:])
+        self.effects = dict(list(self.effects.items())[-MAX_REMEMBERED_VERSIONS:])
         if is_due:
             self.noted_row, realised = window.row, assessment.whole.realised
             watched = {name: own for name, own in realised.items() if name in assessment.baseline.watched}

@@ -19,9 +19,10 @@ from driftwatch.monitor.evaluator import Evaluator
 from driftwatch.monitor.events import fingerprint
 from driftwatch.monitor.incidents.incident import Incident, IncidentChange
 from driftwatch.monitor.lanes import Lane
-from driftwatch.monitor.model.confirmation import Confirmation, is_overwhelming
+from driftwatch.monitor.model.confirmation import Confirmation, is_clear, is_overwhelming
 from driftwatch.monitor.model.harm import harmful_regions, loss_by_harm
 from driftwatch.monitor.model.open_incident import OpenIncident
+from driftwatch.monitor.model.reported import Reported
 from driftwatch.monitor.model.track_record import TrackRecord
 from driftwatch.monitor.model.waiting_sample import LabelsSoFar, WaitingSample
 from driftwatch.monitor.model.window import ModelWindow
@@ -31,15 +32,13 @@ from driftwatch.regions.findings import Finding
 from driftwatch.store.records import (
     ConfirmationRecord,
     ModelWatchRecord,
+    ReportedRecord,
     TrackRecordRecord,
     WaitingSampleRecord,
     converted,
 )
 from driftwatch.table.rows import Rows
 from driftwatch.table.settings import KEY_COLUMN
-
-#: So many spans of time that were reported from estimates are remembered until their labels come.
-MAX_REPORTED_SPANS = 32
 
 
 class ModelWatch:
@@ -58,17 +57,23 @@ class ModelWatch:
         self._confirmations = {lane: Confirmation() for lane in Lane}
         self._is_harmed = False  # by a concept incident
         self._record, self._waiting = TrackRecord(), WaitingSample()
-        self._reported_spans: list[tuple[float, float]] = []
-        self._reported_concepts: list[str] = []  # open incidents that have had their page
+        self._reported = Reported()
+
+    def note_renewal(self) -> None:
+        """Goes on under a reference that the config has renewed. An incident resolves if that has absorbed its loss."""
+        self._record.figures, self._record.effects = [], {}
 
     @property
     def incident(self) -> Incident | None:
         return self._open.incident if self._open else None
 
     @property
-    def is_broken(self) -> bool:
-        """Whether the model itself has got worse, so that its rows must not become the reference."""
-        return bool(self._open and self._open.model.cause == "model")
+    def has_a_candidate(self) -> bool:
+        return any(each.candidate_row is not None for each in self._confirmations.values())
+
+    def would_spoil_a_reference(self, lane: Lane, time: float) -> bool:
+        """Says whether a lane's latest rows may be those of a model that has got worse by itself."""
+        return self._is_broken or (lane is Lane.LABELLED and self._reported.has_a_broken_model(time))
 
     def judged(self, comparison: Comparison, window: ModelWindow) -> tuple[Comparison, list[IncidentChange]]:
         """Adds the served model's verdict and figures to a window's comparison, and moves the incident on."""
@@ -83,12 +88,12 @@ class ModelWatch:
         if not (assessment := judgement.assessment):
             return with_judgement(comparison, judgement, []), []
 
-        was_reported = window.lane is Lane.LABELLED and self._was_reported(window)
+        was_reported = window.lane is Lane.LABELLED and self._reported.meets(window)
         loss = self._confirmed_loss(judgement, window, was_reported)
         replaced = None
         if self._open and loss and is_overwhelming(loss, self._sensitivity) and self._open.is_other_than(loss, window):
-            replaced, self._open = self._open.incident, None
-        harmed = self._harmed_regions(assessment, evaluator, was_reported) if window.has_labels else []
+            replaced, self._open = self._open, None
+        harmed = self._harmed_regions(assessment, evaluator, was_reported) if assessment.whole.realised else []
         if harmed and not loss:
             loss = loss_by_harm(assessment)
             judgement = judgement.resting_on(loss, min(each.p_value for each in harmed))
@@ -97,9 +102,15 @@ class ModelWatch:
             findings = harmed
         else:
             findings = judgement.findings(reference, shown, self._open.settled_boxes(window) if self._open else [])
-        changes = list(self._move_incident(assessment, loss, findings, evaluator, window))
+        is_new = loss is not None and self._open is None
+        if loss and is_new:
+            at_fault = (each for each in judgement.losses if each.is_of_the_model and is_clear(each, self._sensitivity))
+            blamed = [*(replaced.blamed if replaced else ()), *(each.part.version for each in at_fault)]
+            self._open = OpenIncident.of(loss, window, self._settings, blamed)
+            self._record.forget_the_onset()
+        changes = list(self._move_incident(assessment, loss, findings, evaluator, window, is_new))
         if replaced and self.incident:
-            changes.append(("incident_resolved", replaced, {"superseded_by": self.incident.id}))
+            changes.append(("incident_resolved", replaced.incident, {"superseded_by": self.incident.id}))
         self._learn(assessment, window, is_ordinary=not (self._open or was_reported))
         return with_judgement(comparison, judgement, findings if judgement.verdict.detected else []), changes
 
@@ -113,8 +124,7 @@ class ModelWatch:
             is_harmed=self._is_harmed,
             track_record=converted(TrackRecordRecord, self._record),
             waiting=converted(WaitingSampleRecord, self._waiting),
-            reported_spans=self._reported_spans,
-            reported_concepts=self._reported_concepts,
+            reported=converted(ReportedRecord, self._reported),
         )
 
     def restore(self, record: ModelWatchRecord, dropped: set[str]) -> list[Incident]:
@@ -129,8 +139,12 @@ class ModelWatch:
         self._confirmations = {Lane(lane): converted(Confirmation, each) for lane, each in record.confirmations.items()}
         self._record = converted(TrackRecord, record.track_record)
         self._waiting = converted(WaitingSample, record.waiting)
-        self._reported_spans, self._reported_concepts = record.reported_spans, record.reported_concepts
+        self._reported = converted(Reported, record.reported)
         return []
+
+    @property
+    def _is_broken(self) -> bool:
+        return bool(self._open and self._open.model.cause == "model")
 
     @property
     def _fingerprint(self) -> str:
@@ -156,33 +170,32 @@ class ModelWatch:
 
             rows = look_up(rows.take(~rows.column(KEY_COLUMN).missing), window.end)
             early = self._waiting.early_labels(baseline, look_up, window.first_row, window.end)
-        allowances = self._record.allowances(baseline, rows.categories(schema.model_version or "").counts())
+        allowances = self._record.allowances(baseline, rows)
         return judge(baseline, schema.comparable_rows(rows)[0], comparison.drift, self._sensitivity, early, allowances)
 
-    def _was_reported(self, window: ModelWindow) -> bool:
-        self._reported_spans = [span for span in self._reported_spans if span[1] > window.start]
-        return any(first < window.end for first, _ in self._reported_spans)
-
     def _confirmed_loss(self, judgement: Judgement, window: ModelWindow, was_reported: bool) -> Loss | None:
-        own = self._confirmations[window.lane]
-        if was_reported:
+        own, worst = self._confirmations[window.lane], judgement.worst
+        if was_reported and (own.size is None or self._is_broken):
             own.clear()
+            return None
+        # Where a window's labels are lost, "as before, if the concept holds" is no sign of a recovery.
+        lacks_labels = window.has_labels and judgement.assessment and not judgement.assessment.whole.realised
+        is_mute = window.is_part_of_a_day or (lacks_labels and self._open and self._open.model.basis == "realised")
+        if is_mute and not (worst and worst.is_of_the_model):
             return None
         since, loss = own.since, own.step(judgement, self._sensitivity, window)
         if window.lane is Lane.ARRIVAL and since is not None and own.since is None:
-            self._reported_spans = [*self._reported_spans, (since, window.start)][-MAX_REPORTED_SPANS:]
+            self._reported.add(since, window.start, self._is_broken)
         return loss
 
     def _harmed_regions(self, assessment: Assessment, evaluator: Evaluator, was_reported: bool) -> list[Finding]:
         """Gives the regions of a concept incident that hurts the model, as those of a performance incident."""
-        incidents, successor = evaluator.open_incidents, self._open and self._open.model.successor
+        successor = self._open and self._open.model.successor
         # Once a new version has caught up with a concept, the errors that are left may be beyond any model.
-        was_reported |= bool(successor and successor.helped)
-        self._reported_concepts = [each.id for each in incidents if was_reported or each.id in self._reported_concepts]
-        least = self._settings.page_when / (2 if self._is_harmed else 1)
-        regions = harmful_regions(
-            (each for each in incidents if each.id not in self._reported_concepts), assessment, least
+        incidents = self._reported.others_among(
+            evaluator.open_incidents, was_reported or bool(successor and successor.helped)
         )
+        regions = harmful_regions(incidents, assessment, self._settings.page_when / (2 if self._is_harmed else 1))
         self._is_harmed = bool(regions)
         return [
             with_metrics(replace(each, hypothesis=replace(each.hypothesis, kind=KIND)), assessment) for each in regions
@@ -195,17 +208,15 @@ class ModelWatch:
         findings: list[Finding],
         evaluator: Evaluator,
         window: ModelWindow,
+        is_new: bool,
     ) -> Iterator[IncidentChange]:
-        news = self._open.news if self._open else None
-        if loss and not self._open:
-            self._open = OpenIncident.of(loss, window, self._settings)
-            self._record.forget_the_onset()
         if not (own := self._open):
             return
+        news = own.news
         if loss:
             own.show(loss, findings, assessment, evaluator, window)
         own.note_successor(assessment, window)
-        if news is None:
+        if is_new:
             yield "incident_opened", own.incident, {}
         elif not self._is_harmed and all(each.size is None for each in self._confirmations.values()):
             self._open = None

@@ -16,6 +16,7 @@ class ModelWindow:
     end: float
     row: int  # at which it closed
     time: float | None
+    is_part_of_a_day: bool  # against a reference of all hours, which it cannot be matched with
 
     @property
     def first_row(self) -> int:

@@ -12,7 +12,7 @@ from driftwatch.table.schema import Schema, holds_fractions
 #: A window by time need not be full to serve, once it has so many rows. A rule of thumb.
 ENOUGH_ROWS = 5000
 #: It must have a prediction in this share of them, and in so many.
-MIN_PREDICTED_SHARE, MIN_PREDICTED_ROWS = 0.1, 50
+MIN_FILLED_SHARE, MIN_FILLED_ROWS = 0.1, 50
 GATHERING = "the reference has no predictions, and the model's first window is being gathered"
 
 
@@ -32,17 +32,17 @@ class ModelBaseline:
         assert self.chunk
         return self.chunk.load()
 
-    def offer(self, window: Rows, schema: Schema, is_full: bool) -> None:
-        """Takes a window as the baseline, if there is none yet and it will do."""
-        if self.has_predictions(schema) or not (is_full or len(window) >= ENOUGH_ROWS):
-            return
-        predicted = min(int((~window.column(name).missing).sum()) for name in schema.prediction_fields)
-        if predicted >= max(MIN_PREDICTED_ROWS, MIN_PREDICTED_SHARE * len(window)):
-            rows = window.only(schema.names)
-            scores = (name for name in schema.prediction_fields if holds_fractions(rows.column(name)))
-            self.chunk = Chunk(
-                rows.having({**rows.columns, **{name: rows.column(name).as_numbers() for name in scores}})
-            )
+    def takes(self, window: Rows, schema: Schema, is_full: bool) -> bool:
+        """Makes a window the baseline if it will do, and there is none yet, or only one without labels."""
+        if not (is_full or len(window) >= ENOUGH_ROWS) or not _has_enough(window, schema.prediction_fields):
+            return False
+        label = [schema.label or ""]
+        if self.has_predictions(schema) and (_has_enough(self.rows, label) or not _has_enough(window, label)):
+            return False
+        rows = window.only(schema.names)
+        scores = (name for name in schema.prediction_fields if holds_fractions(rows.column(name)))
+        self.chunk = Chunk(rows.having({**rows.columns, **{name: rows.column(name).as_numbers() for name in scores}}))
+        return True
 
     def has_predictions(self, schema: Schema) -> bool:
         return self.chunk is not None and set(schema.prediction_fields) <= self.chunk.load().columns.keys()
@@ -56,3 +56,8 @@ class ModelBaseline:
         """Gives a reference's rows the baseline's predictions, which can then be tested for faults like any column."""
         own = self.rows.take(np.arange(len(rows)) % len(self.rows))
         return rows.having({**rows.columns, **{name: own.column(name) for name in schema.prediction_fields}})
+
+
+def _has_enough(rows: Rows, fields: list[str]) -> bool:
+    filled = min(int((~rows.column(name).missing).sum()) for name in fields)
+    return filled >= max(MIN_FILLED_ROWS, MIN_FILLED_SHARE * len(rows))
