@@ -215,6 +215,7 @@ def learn_schema(
     for name in filter(None, (settings.label, *(settings.prediction.fields.values() if settings.prediction else ()))):
         column = raw.column(name)
         is_number = is_quantity(column) or (name != settings.label and holds_fractions(column))
+        is_number |= bool(settings.prediction and settings.prediction.scale and name == settings.prediction.score)
         is_number = settings.types[name] == "number" if name in settings.types else is_number
         roles[name] = Number() if is_number else Category.fit(column)
     schema = Schema(dict(sorted(features.items())), roles, dict(sorted(left_out.items())), settings.label)

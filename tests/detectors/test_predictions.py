@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.model import scored
 from driftwatch import InputError, compare
-from tests.models import CLASSES, animals, demand, logit, model_of
+from tests.models import CLASSES, animals, demand, expit, logit, model_of
 
 TABLES = [scored(rows, np.random.default_rng(rows)) for rows in (1500, 1000)]
 ANIMALS = [animals(rows, np.random.default_rng(rows)) for rows in (1500, 1000)]
@@ -171,3 +171,56 @@ def test_scores_that_traffic_moves_tenfold_are_no_fault(random):
 def test_a_positive_class_that_may_be_a_person_is_hidden():
     tables = changed(label=lambda t: pd.Series(["nobody", "Maria Gonzalez"]).take(t["label"]).to_numpy())
     assert "Gonzalez" not in str(result := compare(*tables, "label", prediction="score")) + json.dumps(result.to_dict())
+
+
+def test_grades_are_ranks_and_a_stated_scale_holds_for_scores_of_only_0_and_1():
+    assert model_of(*changed(score=lambda t: np.ceil(10 * t["score"])))["scale"] == "rank"
+    hard = TABLES[0].assign(score=1.0 * (TABLES[0]["score"] > 0.5))
+    found = model_of(hard, TABLES[1], {"score": "score", "scale": "probability"})
+    assert current(found, "roc_auc") == current(model_of(*TABLES), "roc_auc")
+
+
+@pytest.mark.parametrize("column", ["score", "label"])
+def test_a_huge_number_leaves_the_result_valid_json(column, random):
+    before, after = demand(1500, random), demand(1000, random)
+    after.loc[7, column] = 1e200
+    json.dumps(compare(before, after, "label", prediction="score").to_dict(), allow_nan=False)
+
+
+@pytest.mark.parametrize(("table", "column"), [(0, "label"), (1, "label"), (1, "score")])
+def test_one_outlier_hides_no_loss_and_stays_in_the_metrics(table, column, random):
+    tables = [demand(2000, random), demand(2000, random).eval("score = score + 40")]
+    tables[table].loc[7, column] = 1e6
+    found = model_of(*tables)
+    assert found["worse"]["cause"] == "model" and 35 < found["worse"]["current"] < 45
+    errors = [(each["score"] - each["label"]).abs().mean() for each in tables]
+    assert [found["metrics"]["mae"][side] for side in ("reference", "current")] == pytest.approx(errors)
+
+
+def test_a_new_threshold_is_the_models_doing():
+    before, after = (t.assign(said=1 * (t["score"] > cut)) for t, cut in zip(TABLES, (0.5, 0.9), strict=True))
+    assert model_of(before, after, {"score": "score", "decision": "said"})["worse"]["cause"] == "model"
+
+
+def test_scores_that_have_turned_to_logits_are_not_judged_by_those_that_lie_in_range():
+    result = compare(TABLES[0], TABLES[1].assign(score=lambda t: logit(t["score"])), "label", prediction="score")
+    drift = result.to_dict()["drift"]
+    assert drift["quality"]["detected"] and "usable prediction" in drift["performance"]["reason"]
+
+
+def test_doubled_outputs_are_not_called_sound_before_their_labels(random):
+    after = demand(1000, random).eval("score = 2 * score").drop(columns="label")
+    drift = compare(demand(1500, random), after, "label", prediction="score").to_dict()["drift"]
+    assert "only labels can tell" in drift["performance"]["reason"]
+
+
+def test_a_sharper_models_small_scores_are_no_new_unit(random):
+    def table(score):
+        x, y = random.normal(size=(2, 4000))
+        label = 1 * (random.random(4000) < expit(1.5 * x + y - 2))
+        return pd.DataFrame({"x": x, "y": y, "label": label, "score": expit(score(x, y))})
+
+    before, after = table(lambda x, y: 1.5 * x), table(lambda x, y: 1.5 * x + y - 2)
+    for current_rows, is_broken in ((after, False), (before.eval("score = score / 100"), True)):
+        drift = compare(before, current_rows, "label", prediction="score").to_dict()["drift"]
+        assert drift["quality"]["detected"] == is_broken

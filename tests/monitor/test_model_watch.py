@@ -200,3 +200,24 @@ def test_a_first_window_without_labels_gives_way_to_one_that_has_them(random):
         reference=scored(3000, random).drop(columns="score"),
     )
     assert of_type(events, "window")[-1]["model"]["metrics"]["roc_auc"]["current"] > 0.75
+
+
+def test_a_return_to_the_references_weak_model_is_held_against_the_better_one_between(random):
+    def weak(rows):
+        return scored(rows, random).assign(score=lambda t: expit(t["x"] + 2 * t["depth"]))
+
+    ((_, opened),) = story(watch(versions(v1=weak(5000), v2=scored(4000, random), v3=weak(3000))))
+    model = opened["model"]
+    assert model["model_version"] == "v3"
+    assert model["change"]["model"] == pytest.approx(model["current"] - model["reference"], abs=1e-4)
+
+
+def test_a_broken_model_whose_rows_lose_their_version_pages_once(random):
+    table = pd.concat([scored(5000, random).assign(version="v1"), inverted(scored(3000, random))])
+    ((_, opened),) = story(watch(table))
+    assert opened["model"]["model_version"] is None
+
+
+def test_early_labels_of_the_old_outputs_say_nothing_of_changed_ones(random):
+    table = pd.concat([demand(13_000, random), demand(6000, random).eval("score = 2 * score")])
+    assert [each["model"]["cause"] for _, each in story(with_late_labels(table, 40, "60h"))] == ["model"]

@@ -31,10 +31,14 @@ MAX_WINDOW_VERSIONS = 5
 #: Outputs are those of the reference's model while their agreement stays within this factor of its own, or this many
 #: standard errors, and their scatter within this factor. Rules of thumb.
 MAX_AGREEMENT_RATIO, MAX_AGREEMENT_Z, MAX_SCATTER_RATIO = 1.6, 4.0, 2.5
-#: The scatter says that only if the traffic leaves the reference this share of its effective rows. A rule of thumb.
+#: Their level may move by this share of their standard deviation, or by so many of what the mimic misses.
+MAX_LEVEL_SHIFT, MAX_SHIFT_IN_MISSES = 0.4, 1.5
+#: The scatter and the level count only if the traffic leaves the reference this share of its effective rows.
 MIN_EFFECTIVE_SHARE = 0.8
 #: Under this agreement on its own rows, the features say too little of a model's outputs to tell another by them.
 MIN_OWN_AGREEMENT = 0.4
+#: Decisions have a new rule if this share of the rarer one, and so many rows, depart from the old. Rules of thumb.
+MIN_OTHER_DECISIONS, MIN_OTHER_ROWS = 0.2, 10
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,8 @@ class EarlyLabels:
     """What is known of labels that are still coming in."""
 
     delays: Delays | None  # without them, the rows' own labels are not used
-    #: For each model version, rows from before the window, the newest first.
-    earlier: Mapping[str | None, Waiting] = field(default_factory=dict)
+    #: For each `source_of` outputs, rows from before the window, the newest first.
+    earlier: Mapping[str, Waiting] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -94,19 +98,25 @@ class Assessment:
 
     def _metrics(self, part: Part, widening: Mapping[str, float]) -> dict[str, MetricFigures]:
         estimates = dict(part.estimate.figures) if part.estimate else {}
+        realised = part.rows.with_outliers(part.realised)
         if part.rows.has_label.all():
-            estimates = {name: Figure.around(own.value, 0) for name, own in part.realised.items()}
+            estimates = {name: Figure.around(own.value, 0) for name, own in realised.items()}
         elif not part.realised:
             estimates = {name: own.widened(widening.get(name, 0)) for name, own in estimates.items()}
         return {
             name: MetricFigures(
-                self.baseline.figures.get(name),
-                part.realised.get(name),
+                self.baseline.figures_with_outliers.get(name),
+                realised.get(name),
                 estimates.get(name),
                 part.expected[name].within_bounds(name).value if name in part.expected else None,
             )
             for name in (self.baseline.names if self.baseline.has_labels else ())
         }
+
+
+def source_of(version: str | None, agreement: Figure | None) -> str:
+    """Names a model. One that has changed without a new version is another, whose labels say nothing of the first."""
+    return f"{'changed' if agreement else 'same'} {version or ''}"
 
 
 def assess(baseline: Baseline, rows: ScoredRows, early: EarlyLabels | None = None) -> Assessment:
@@ -146,7 +156,7 @@ def _part(baseline: Baseline, now: ScoredRows, version: str | None, early: Early
     if realised and now.has_label.all():
         sharper = Estimate(realised, expected.reading, now.outcomes)
     elif early is None or early.delays or baseline.served.task == "quantity":
-        earlier = early.earlier.get(version) if early else None
+        earlier = early.earlier.get(source_of(version, agreement)) if early else None
         sharper = with_early_labels(baseline, now, expected, waiting, earlier, agreement is not None)
     estimate = sharper or expected
     figures = realised or estimate.figures
@@ -179,17 +189,31 @@ def _agreement_if_changed(
             return Figure.around(1, math.inf), False, False
         share, error = new.slope / old.slope, math.hypot(new.error, old.error * new.slope / old.slope) / old.slope
         is_far = not 1 / MAX_AGREEMENT_RATIO < share < MAX_AGREEMENT_RATIO and abs(share - 1) > MAX_AGREEMENT_Z * error
-        return Figure.around(share, error), is_far, new.scatter > MAX_SCATTER_RATIO * old.scatter
+        usual_shift = max(MAX_LEVEL_SHIFT * known.said.value.std(), MAX_SHIFT_IN_MISSES * old.scatter**0.5)
+        is_off = new.scatter > MAX_SCATTER_RATIO * old.scatter or abs(new.level - old.level) > usual_shift
+        return Figure.around(share, error), is_far, is_off
 
+    is_new = is_new or _decides_otherwise(known, now)
     if not is_new and not any(compared(known.weights, now.weights)[1:]):
         return None
     traffic = traffic_between(baseline.binned, binned, (known.weights, now.weights))
     weights, is_comparable = traffic.weights(), traffic.odds[len(known) :] < MAX_WEIGHT
     if is_comparable.sum() < MIN_SAMPLE_ROWS:
         return Figure.around(1, math.inf) if is_new else None
-    share, is_far, is_scattered = compared(known.weights * weights, now.weights * is_comparable)
+    share, is_far, is_off = compared(known.weights * weights, now.weights * is_comparable)
     is_like_traffic = weights.mean() ** 2 >= MIN_EFFECTIVE_SHARE * np.mean(weights**2) and is_comparable.all()
-    return share if is_new or is_far or (is_scattered and is_like_traffic) else None
+    return share if is_new or is_far or (is_off and is_like_traffic) else None
+
+
+def _decides_otherwise(known: ScoredRows, now: ScoredRows) -> bool:
+    """Says whether the logged decisions no longer follow from the scores as they did, as under a new threshold."""
+    served = known.served
+    if not (served.task == "binary" and served.decision and served.scale):
+        return False
+    decided = float(np.mean(known.said.decision == 1))
+    cut = np.quantile(known.said.value, 1 - decided)
+    before, after = (np.mean((own.said.value >= cut) != own.said.decision) for own in (known, now))
+    return bool(after > 2 * before + max(MIN_OTHER_DECISIONS * min(decided, 1 - decided), MIN_OTHER_ROWS / len(now)))
 
 
 def _changes_of_another_model(

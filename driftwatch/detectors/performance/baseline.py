@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from driftwatch.compute.arrays import Floats
@@ -46,7 +48,7 @@ class Baseline:
         self.has_labels = bool(self.every.has_label.sum() >= MIN_SAMPLE_ROWS)
 
     def scored(self, rows: Rows) -> ScoredRows:
-        return ScoredRows.of(self.served, rows, self.schema.entity)
+        return ScoredRows.of(self.served, rows, self.schema.entity).winsorised()
 
     @cached_property
     def watched(self) -> list[str]:
@@ -64,6 +66,10 @@ class Baseline:
     @cached_property
     def figures(self) -> dict[str, Figure]:
         return self.every.realised(self.names) if self.has_labels else {}
+
+    @cached_property
+    def figures_with_outliers(self) -> Mapping[str, Figure]:
+        return self.every.with_outliers(self.figures)
 
     @cached_property
     def versions(self) -> frozenset[str]:

@@ -25,6 +25,8 @@ from driftwatch.table.rows import Rows
 
 #: With less of the rows than this left with a usable prediction, the model is not judged by those. A rule of thumb.
 MIN_USABLE_SHARE = 0.1
+#: Nor is it with less of the logged ones than this in their range, since the rest are then in another unit too.
+MIN_READABLE_SHARE = 0.5
 
 
 class PerformanceDetector(Detector):
@@ -93,7 +95,7 @@ def judge(
     scored = baseline.scored(rows)
     if baseline.served.label in others["quality"].columns:  # a broken label says nothing of the model
         scored = replace(scored, labels=np.full(len(scored), np.nan))
-    if reason := _why_not(baseline, scored, len(rows)):
+    if reason := _why_not(baseline, scored, rows):
         return Judgement(Verdict(reason=reason))
     assessment = assess(baseline, scored, early)
     losses = losses_in(assessment, allowances)
@@ -114,7 +116,8 @@ def with_judgement(comparison: Comparison, judgement: Judgement, findings: Seque
     return replace(comparison, drift={**comparison.drift, KIND: judgement.verdict}, findings=found, model=model)
 
 
-def _why_not(baseline: Baseline, scored: ScoredRows, rows: int) -> str | None:
-    if len(scored) < MIN_USABLE_SHARE * rows:
-        return f"only {len(scored) / rows:.0%} of the rows have a usable prediction"
+def _why_not(baseline: Baseline, scored: ScoredRows, rows: Rows) -> str | None:
+    logged = int((~rows.column(baseline.schema.prediction_fields[0]).missing).sum())
+    if len(scored) < max(MIN_USABLE_SHARE * len(rows), MIN_READABLE_SHARE * logged):
+        return f"only {len(scored) / len(rows):.0%} of the rows have a usable prediction"
     return too_few((len(baseline.every), len(scored)), "rows with a prediction")

@@ -17,11 +17,14 @@ from driftwatch.stats.propensity import tail
 
 #: Without labels, outputs are broken if they follow the features less than this share of how they did.
 MAX_BROKEN_AGREEMENT = 0.3
-#: What the mimic says of traffic and concept may be off by this share. A rule of thumb.
-STAND_IN_ERROR = 0.3
+#: What the mimic says of traffic and concept may be off by this share, and an earlier version's gain by this one.
+STAND_IN_ERROR, GAIN_ERROR = 0.3, 0.1
+#: A changed model that may have lost this share of its skill is not called sound before its labels. A rule of thumb.
+MIN_SUSPECTED_LOSS = 0.5
 #: By default F1 counts only if the accuracy falls too, or if this share of it is lost. A rule of thumb.
 MIN_F1_LOST_ALONE = 0.5
 NO_LABELS = "no label has come, and without one only a model that is grossly broken would show"
+AWAITS_LABELS = "the model's outputs have changed much, and only labels can tell whether for the worse"
 
 
 @dataclass(frozen=True)
@@ -73,8 +76,14 @@ def verdict_on(losses: list[Loss], assessment: Assessment, sensitivity: Sensitiv
     large = [each for each in clear if each.size >= sensitivity.least_loss]
     if not large and not assessment.baseline.has_labels:
         return Verdict(reason=NO_LABELS), None
+    if not large and any(_awaits_labels(each) for each in losses):
+        return Verdict(reason=AWAITS_LABELS), None
     p_value = min(tail((large or losses)[0].z) * len(losses), 1.0)
     return Verdict(bool(large), p_value, negligible=bool(clear and not large)), _worst_of(large, assessment)
+
+
+def _awaits_labels(loss: Loss) -> bool:
+    return bool(loss.part.agreement) and not loss.part.has_used_labels and loss.size >= MIN_SUSPECTED_LOSS
 
 
 def _worst_of(losses: list[Loss], assessment: Assessment) -> Loss | None:
@@ -102,7 +111,7 @@ def _against_the_reference(assessment: Assessment, name: str, allowances: Allowa
         before.value,
         now.value,
         change,
-        part.version if part.is_new else None,
+        _new_version(part),
     )
     return Loss(degradation, part, lost / (error or 1e-12), lost / _skill(name, assessment))
 
@@ -112,7 +121,9 @@ def _against_the_old_model(assessment: Assessment, part: Part, allowances: Allow
         return
     if not assessment.baseline.has_labels:
         z = (MAX_BROKEN_AGREEMENT - agreement.value) / (agreement.error or 1e-12)
-        yield Loss(Degradation("scores", "model", model_version=part.version), part, z, min(1 - agreement.value, 1))
+        yield Loss(
+            Degradation("scores", "model", model_version=_new_version(part)), part, z, min(1 - agreement.value, 1)
+        )
     for name in assessment.baseline.watched:
         if change := part.changes.get(name):
             before, now = assessment.baseline.figures[name], part.figures[name]
@@ -120,8 +131,9 @@ def _against_the_old_model(assessment: Assessment, part: Part, allowances: Allow
             old = now.value - change.model + gain
             lost = worsening(name, now.value - old, old)
             unsure = STAND_IN_ERROR * (change.traffic + (change.concept or 0))
-            error = math.hypot(_error_toward_the_good(now, name), before.error, unsure, STAND_IN_ERROR * gain)
-            degradation = Degradation(_basis(part), "model", name, old, now.value, change, part.version)
+            error = math.hypot(_error_toward_the_good(now, name), before.error, unsure, GAIN_ERROR * gain)
+            change = replace(change, model=change.model - gain)
+            degradation = Degradation(_basis(part), "model", name, old, now.value, change, _new_version(part))
             yield Loss(degradation, part, lost / (error or 1e-12), lost / _skill(name, assessment))
 
 
@@ -151,6 +163,10 @@ def _skill(name: str, assessment: Assessment) -> float:
 
 def _error_toward_the_good(figure: Figure, name: str) -> float:
     return (figure.high - figure.value if name in GAINS else figure.value - figure.low) / INTERVAL_Z
+
+
+def _new_version(part: Part) -> str | None:
+    return part.version if part.is_new else None
 
 
 def _basis(part: Part) -> str:

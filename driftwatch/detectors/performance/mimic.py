@@ -40,6 +40,7 @@ class Agreement:
     slope: float
     error: float
     scatter: float  # the variance of the outputs that is left
+    level: float = 0.0  # by how much they exceed the imitation
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,8 @@ class NumberMimic(Mimic):
         centred = imitated - np.average(imitated, weights=weights)
         spread = float(weights @ centred**2)
         error = float(np.linalg.norm(weights * centred * left)) / spread if spread > 1e-12 * weights.sum() else math.inf
-        return Agreement(slope, error, float(np.average(left**2, weights=weights)))
+        excess = float(np.average(said.value - imitated, weights=weights))
+        return Agreement(slope, error, float(np.average(left**2, weights=weights)), excess)
 
     def stand_in(self, said: Predictions, imitated: Floats) -> Predictions:
         chances = np.column_stack([expit(-imitated), expit(imitated)])

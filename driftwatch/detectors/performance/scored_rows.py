@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -18,6 +18,8 @@ from driftwatch.table.rows import Rows, concatenate
 
 #: A smaller design effect is taken for the noise of its own estimate. A rule of thumb.
 MIN_DESIGN_EFFECT = 1.3
+#: An outlier is more than so many times as far from the median as this quantile of its sample. Rules of thumb.
+OUTLIER_FACTOR, OUTLIER_QUANTILE = 10, 0.99
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class ScoredRows:
     labels: Floats  # NaN where there is none
     weights: Floats  # how many of the stream's records each row stands for
     entity: str | None
+    is_winsorised: bool = False
 
     @classmethod
     def of(cls, served: ServedModel, rows: Rows, entity: str | None = None) -> ScoredRows:
@@ -47,6 +50,24 @@ class ScoredRows:
             weights=np.concatenate([each.weights for each in parts]),
         )
 
+    def winsorised(self) -> ScoredRows:
+        """Pulls in outliers among quantities and costs, one of which would hide any change in all other rows."""
+        said, labels = self.said, self.labels
+        if self.served.task == "quantity":
+            errors = labels - said.value
+            value, kept_errors = _winsorised(said.value), _winsorised(errors)
+            if value is not said.value or kept_errors is not errors:
+                return replace(self, said=Predictions(value), labels=value + kept_errors, is_winsorised=True)
+        elif said.costs is not None:
+            costs = np.column_stack([_winsorised(own) for own in said.costs.T])
+            if (costs != said.costs).any():
+                return replace(self, said=replace(said, costs=costs), is_winsorised=True)
+        return self
+
+    def with_outliers(self, realised: Mapping[str, Figure]) -> Mapping[str, Figure]:
+        """Turns these rows' realised figures into those of the values as they were logged."""
+        return self.of(self.served, self.rows, self.entity).realised(realised) if self.is_winsorised else realised
+
     def reweighted(self, weights: Floats) -> ScoredRows:
         return replace(self, weights=weights)
 
@@ -57,7 +78,7 @@ class ScoredRows:
         if rows.dtype == bool and rows.all():
             return self
         parts = self.rows.take(rows), self.said.take(rows), self.labels[rows], self.weights[rows]
-        return ScoredRows(self.served, *parts, self.entity)
+        return ScoredRows(self.served, *parts, self.entity, self.is_winsorised)
 
     @property
     def has_label(self) -> Bools:
@@ -94,3 +115,13 @@ class ScoredRows:
             sums = np.bincount(self.rows.categories(self.entity).codes + 1, parts)[1:]
             variance = max(variance, float(sums @ sums))
         return float(variance**0.5)
+
+
+def _winsorised(values: Floats) -> Floats:
+    """Gives the same array if it has no outlier."""
+    if not len(present := values[~np.isnan(values)]):
+        return values
+    middle = np.median(present)
+    distances = np.abs(present - middle)
+    reach = OUTLIER_FACTOR * np.quantile(distances, OUTLIER_QUANTILE, method="lower")
+    return values.clip(middle - reach, middle + reach) if 0 < reach < distances.max() else values

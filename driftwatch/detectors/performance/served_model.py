@@ -14,6 +14,8 @@ from driftwatch.table.rows import Rows
 
 #: The score that stands for certainty, and the share of it by which rounding may take a score out of its range.
 FULL_SCORES, RANGE_SLACK = {"probability": 1.0, "percent": 100.0}, 1e-3
+#: A larger number counts as missing, since the squares of its squares would overflow.
+MAX_MAGNITUDE = 1e50
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class ServedModel:
         """Gives each row's quantity or the number of its class, and NaN where it has no label."""
         column = rows.column(self.label or "")
         if self.task == "quantity":
-            return column.as_numbers().values
+            return numbers_in(rows, self.label or "")
         unknown = np.nan if self._unknown_class < 0 else self._unknown_class
         return column.as_text().lookup(lambda name: self.labelled.get(name, unknown), np.nan).astype(np.float64)
 
@@ -134,4 +136,5 @@ class ServedModel:
 
 
 def numbers_in(rows: Rows, name: str) -> Floats:
-    return rows.column(name).as_numbers().values
+    values = rows.column(name).as_numbers().values
+    return np.where(np.abs(values) <= MAX_MAGNITUDE, values, np.nan)

@@ -22,6 +22,8 @@ from driftwatch.trees.classes import MAX_NAMED_CLASSES
 
 #: A score has a scale if this share of its values lie in that range. The others may be sentinels. A rule of thumb.
 MIN_SHARE_IN_RANGE = 0.98
+#: Whole numbers up to this are grades, not percentages.
+MAX_GRADE = 20
 #: No logit lies further from 0.
 MAX_LOGIT = 50
 #: A label has two classes if all further ones have less of the rows than this. A rule of thumb.
@@ -55,7 +57,8 @@ def scale_of(scores: Floats) -> Scale:
     scores = scores[~np.isnan(scores)]
     for scale, full in FULL_SCORES.items():
         if np.mean(np.abs(scores / full - 0.5) <= 0.5 + RANGE_SLACK) >= MIN_SHARE_IN_RANGE:
-            return "probability" if scale == "probability" else "percent"
+            are_grades = scores.max() <= MAX_GRADE and not (scores % 1).any()
+            return "probability" if scale == "probability" else "rank" if are_grades else "percent"
     return "logit" if scores.min() < 0 and np.quantile(np.abs(scores), MIN_SHARE_IN_RANGE) < MAX_LOGIT else "rank"
 
 
@@ -76,7 +79,9 @@ def _settled(settings: PredictionSettings, label: str | None, rows: Rows) -> Ser
     column, labels = rows.column(main), rows.column(label or "")
     is_number = holds_numbers(column)
     has_score = bool(settings.class_fields or (settings.score and settings.decision)) or (
-        is_number and bool(settings.score) and (column.distinct_count > 2 or holds_fractions(column))
+        is_number
+        and bool(settings.score)
+        and bool(settings.scale or column.distinct_count > 2 or holds_fractions(column))
     )
     counts = {} if isinstance(labels, Numbers) else labels.counts()
     is_quantity = isinstance(labels, Numbers) or (len(counts) > 2 and holds_numbers(labels) and holds_fractions(column))
@@ -217,7 +222,9 @@ def _holds_written_lists(rows: Rows, name: str) -> bool:
 
 def _not_classes(served: ServedModel) -> InputError:
     setting = "prediction.decision" if served.settings.decision else "prediction"
+    advice = "For one class's score, name that class in `prediction.positive`"
+    if served.task == "binary" and served.settings.decision:
+        advice = "A decision in other words must have two values, which go with the labels"
     return InputError(
-        f'{setting}: the values of "{served.decision}" are not the classes of the label "{served.label}". '
-        "For one class's score, name that class in `prediction.positive`"
+        f'{setting}: the values of "{served.decision}" are not the classes of the label "{served.label}". {advice}'
     )

@@ -15,6 +15,8 @@ from driftwatch.table.columns import Numbers
 
 #: Traffic or a new calibration can move a rare class's scores tenfold, so only this factor is a change of unit.
 MIN_SCORE_RESCALING = 30
+#: Their range, widened by this factor, must not have gained this many times as many rows. Rules of thumb.
+NEIGHBOURHOOD, MAX_GAIN_RATIO = 3, 1.3
 
 
 def prediction_faults(pooled: PooledSample, served: ServedModel | None) -> dict[str, list[Fault]]:
@@ -48,5 +50,19 @@ def _score_faults(pooled: PooledSample, name: str, served: ServedModel | None) -
     if served.scale == "logit":
         if not np.isnan(after).all() and scale_of(after) in FULL_SCORES:
             yield Fault("rescaled", Interval(column=name, low=0), "no logit is negative any more")
-    elif (found := rescaling_of(name, before, after)) and not 1 / MIN_SCORE_RESCALING < found[1] < MIN_SCORE_RESCALING:
+    elif (found := rescaling_of(name, before, after)) and _is_another_unit(*found, pooled):
         yield Fault("rescaled", found[0], f"values about {found[1]:.3g} times as large")
+
+
+def _is_another_unit(moved: Interval, factor: float, pooled: PooledSample) -> bool:
+    """Tells rescaled scores, which are most of all or stand apart, from the longer tail of a sharper model."""
+
+    def gain(interval: Interval) -> float:
+        inside = interval.holds(pooled.rows)
+        return float(inside[pooled.is_current].mean() - inside[~pooled.is_current].mean())
+
+    low, high = moved.low and moved.low / NEIGHBOURHOOD, moved.high and moved.high * NEIGHBOURHOOD
+    stands_apart = gain(Interval(column=moved.column, low=low, high=high)) < MAX_GAIN_RATIO * gain(moved)
+    before, after = map(np.nanmedian, np.split(pooled.rows.numbers(moved.column), pooled.sizes[:1]))
+    are_most = max(before, after) >= MIN_SCORE_RESCALING * min(before, after)
+    return bool(stands_apart or are_most) and not 1 / MIN_SCORE_RESCALING < factor < MIN_SCORE_RESCALING

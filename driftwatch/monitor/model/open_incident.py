@@ -58,7 +58,7 @@ class OpenIncident:
 
     def is_other_than(self, loss: Loss, window: ModelWindow) -> bool:
         """Says whether a loss is that of a model which has changed since the incident opened."""
-        is_known = loss.part.version in self.blamed
+        is_known = loss.part.version in self.blamed or (self.opening.cause == "model" and not loss.part.is_new)
         return loss.is_of_the_model and loss.part.agreement is not None and not is_known and self._is_since(window)
 
     def settled_boxes(self, window: ModelWindow) -> list[Box]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from driftwatch.detectors.performance.assessment import Assessment, EarlyLabels
+from driftwatch.detectors.performance.assessment import Assessment, EarlyLabels, source_of
 from driftwatch.detectors.performance.baseline import Baseline
 from driftwatch.detectors.performance.early_labels import Delays, Waiting
 from driftwatch.detectors.performance.estimates import waiting_of
@@ -51,7 +51,7 @@ class WaitingSample:
                 columns = {
                     name: rows.column(name) for name in (*assessment.baseline.schema.prediction_fields, KEY_COLUMN)
                 }
-                version = Categories.named(np.zeros(len(rows), np.int64), [part.version or ""])
+                version = Categories.named(np.zeros(len(rows), np.int64), [source_of(part.version, part.agreement)])
                 columns |= {CHANCE: Numbers(reading.chance), OUTPUT: Numbers(reading.said.value), VERSION: version}
                 parts.append(Rows(columns, rows.stamps).take(rows.stamps["row"] > newest))
         if parts:
@@ -61,9 +61,9 @@ class WaitingSample:
             kept = np.argsort(priority, kind="stable")[:MAX_WAITING_ROWS]
             self.chunk = Chunk(rows.take(kept[np.argsort(rows.stamps["row"][kept])]))
 
-    def _by_version(self, baseline: Baseline, rows: Rows) -> Iterator[tuple[str | None, Waiting]]:
+    def _by_version(self, baseline: Baseline, rows: Rows) -> Iterator[tuple[str, Waiting]]:
         versions = rows.categories(VERSION)
         for code in np.unique(versions.codes).tolist():
             own = baseline.scored(rows.take(versions.codes == code))
             reading = Reading(Predictions(own.rows.numbers(OUTPUT)), own.rows.numbers(CHANCE))
-            yield versions.names[code] if code >= 0 else None, waiting_of(baseline, own, reading, self.delays)
+            yield versions.names[code], waiting_of(baseline, own, reading, self.delays)

@@ -185,7 +185,8 @@ class ModelWatch:
             return None
         since, loss = own.since, own.step(judgement, self._sensitivity, window)
         if window.lane is Lane.ARRIVAL and since is not None and own.since is None:
-            self._reported.add(since, window.start, self._is_broken)
+            was_broken = self._is_broken or bool(self._open and self._open.opening.cause == "model")
+            self._reported.add(since, window.start, was_broken)
         return loss
 
     def _harmed_regions(self, assessment: Assessment, evaluator: Evaluator, was_reported: bool) -> list[Finding]:

@@ -244,6 +244,9 @@ def column_lines(reference: Reference) -> Iterator[str]:
             own["positive"] = HIDDEN
         later = "" if schema.label else "; its positive class is settled once the reference has its labels"
         yield f"  the prediction is read as {interpretation_text(own)}{later if served.task == 'binary' else ''}"
+    elif schema.prediction and not reference.has_predictions:
+        name = shown(public_name(schema.prediction_fields[0]))
+        yield f'  it has no prediction "{name}", so the model is held against the first full window that has one'
 
 
 def version_line(version: Json) -> str:
