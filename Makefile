@@ -31,7 +31,7 @@ bench: .venv/installed-dev .venv-peers/installed kafka
 	$(if $(DATA),$(BIN)/python -m benchmarks.small_samples $(addprefix $(DATA)/,$(SMALL_SAMPLES:=.csv.gz)))
 	$(BIN)/python -m benchmarks.history --seed 500 --cases 6
 	$(BIN)/python -m benchmarks.model --seed 700
-	$(if $(DATA),$(BIN)/python -m benchmarks.model --seed 11 --data $(DATA)/dated)
+	$(if $(DATA),$(BIN)/python -m benchmarks.model --seed 23 --data $(DATA)/dated)
 	$(BIN)/python -m benchmarks.quiet rows --first-seed 500
 	$(BIN)/python -m benchmarks.quiet auto --first-seed 500
 	$(BIN)/python -m benchmarks.causes streams --first-seed 500

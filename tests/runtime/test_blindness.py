@@ -176,6 +176,7 @@ def test_each_way_to_be_blind_has_its_state_opens_no_incident_and_fires_an_alert
 
 def test_without_a_feature_that_varies_neither_traffic_nor_concept_counts_as_judged():
     drift = details(WAYS["the only feature is constant"][0]())["latest"]["drift"]
+    assert "prediction" in drift.pop("performance")["reason"]
     assert [kind for kind, verdict in drift.items() if verdict["p_value"] is None] == ["concept", "covariate"]
 
 
