@@ -65,6 +65,11 @@ class Rows:
         return Rows(columns, self.stamps, self.mistyped)
 
     @property
+    def weights(self) -> Floats:
+        """How many of the stream's records each row stands for."""
+        return 1 / self.stamps["class_rate"].astype(np.float64)
+
+    @property
     def times(self) -> Floats:
         return self.stamps["time"]
 

@@ -152,10 +152,11 @@ def _part(baseline: Baseline, now: ScoredRows, version: str | None, early: Early
         expected = if_the_concept_holds(baseline, now, binned)
 
     realised = now.realised(baseline.names) if early is None and now.has_label.sum() >= MIN_SAMPLE_ROWS else {}
-    waiting, sharper = waiting_of(baseline, now, expected.reading, early.delays if early else None), None
+    sharper = None
     if realised and now.has_label.all():
         sharper = Estimate(realised, expected.reading, now.outcomes)
     elif early is None or early.delays or baseline.served.task == "quantity":
+        waiting = waiting_of(baseline, now, expected.reading, early.delays if early else None)
         earlier = early.earlier.get(source_of(version, agreement)) if early else None
         sharper = with_early_labels(baseline, now, expected, waiting, earlier, agreement is not None)
     estimate = sharper or expected

@@ -36,8 +36,7 @@ class ScoredRows:
 
     @classmethod
     def of(cls, served: ServedModel, rows: Rows, entity: str | None = None) -> ScoredRows:
-        weights = 1 / rows.stamps["class_rate"].astype(np.float64)
-        every = cls(served, rows, served.read(rows), served.labels_of(rows), weights, entity)
+        every = cls(served, rows, served.read(rows), served.labels_of(rows), rows.weights, entity)
         return every.take(~np.isnan(every.said.value))
 
     @classmethod

@@ -47,7 +47,7 @@ class TrackRecord:
     def allowances(self, baseline: Baseline, rows: Rows) -> Allowances:
         """Gives what the past adds to the test of a window."""
         versions = rows.categories(baseline.schema.model_version or "").counts()
-        in_reference = baseline.variation(float((1 / rows.stamps["class_rate"]).sum()))
+        in_reference = baseline.variation(float(rows.weights.sum()))
         return Allowances(
             {name: self._variation(name, in_reference.get(name, 0)) for name in baseline.watched},
             {name: self._widening(name, baseline.wander.get(name, 0)) for name in baseline.estimable},

@@ -173,7 +173,7 @@ class Collector:
             return False
         self.start += (ends[-1] - self.start) // self._step * self._step
         self.closed = [each for each in self.closed if each.load().times[-1] >= self.start]
-        self.kept = round(sum((1 / each.load().stamps["class_rate"].astype(np.float64)).sum() for each in self.closed))
+        self.kept = round(sum(each.load().weights.sum() for each in self.closed))
         return True
 
     def _parts(self) -> list[Rows]:

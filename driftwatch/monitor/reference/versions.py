@@ -96,7 +96,7 @@ def version_of(
     """
     if len(raw) < MIN_SAMPLE_ROWS:
         raise InputError(f"reference: {source} has {len(raw)} rows, and a reference needs {MIN_SAMPLE_ROWS}")
-    records = round(float((1 / raw.stamps["class_rate"].astype(np.float64)).sum()))
+    records = round(float(raw.weights.sum()))
     raw = bounded_table(raw, settings)
     if settings.time and settings.time in raw.columns and np.isnan(raw.times).all():
         raw = raw.stamped(time=times_in(raw.columns[settings.time]))

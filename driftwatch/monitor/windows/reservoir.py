@@ -97,7 +97,7 @@ class Reservoir:
     @property
     def count(self) -> int:
         """The number of rows that have been offered, as the sample estimates it."""
-        return round((1 / rows.stamps["class_rate"].astype(np.float64)).sum()) if (rows := self.rows()) else 0
+        return round(rows.weights.sum()) if (rows := self.rows()) else 0
 
     def to_record(self) -> ReservoirRecord:
         return ReservoirRecord(self.size, list(self.parts))
