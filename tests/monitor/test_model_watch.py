@@ -99,6 +99,16 @@ def test_a_concept_incident_opens_a_performance_one_only_if_it_hurts_the_model(t
     assert [what for what, _ in story(events)] == ["opened"] * pages
 
 
+def test_a_region_s_new_errors_page_nobody_while_the_model_is_better_as_a_whole(random):
+    late = scored(5000, random)
+    is_hit = (late["plan"] == "b") & (late["x"] > 0) & (late["score"] < 0.5) & (random.random(5000) < 0.6)
+    label = late["label"].mask(late["plan"] >= "c", 1 * (late["score"] >= 0.5)).mask(is_hit, 1)
+    events = watch(pd.concat([scored(6000, random), late.assign(label=label)]))
+    model = of_type(events, "window")[-1]["model"]
+    assert model["error"]["current"] < model["error"]["reference"] and not story(events)
+    assert "concept" in {each["kind"] for each in of_type(events, "incident_opened")}
+
+
 def test_a_broken_version_pages_although_an_incident_is_open(random):
     late = scored(5000, random)
     table = versions(

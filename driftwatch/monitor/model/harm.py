@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from driftwatch.detectors.performance.assessment import Assessment
 from driftwatch.detectors.performance.baseline import Baseline
 from driftwatch.detectors.performance.figures import Degradation
-from driftwatch.detectors.performance.losses import Loss
+from driftwatch.detectors.performance.losses import Loss, worsening
 from driftwatch.monitor.incidents.incident import Incident
 from driftwatch.regions.findings import Region
 
@@ -21,6 +21,12 @@ def harmful_regions(incidents: Iterable[Incident], assessment: Assessment, least
     ]
     worst = max(harms, key=lambda own: sum(harm for harm, _ in own), default=[])
     return [region for _, region in worst] if sum(harm for harm, _ in worst) >= least_share else []
+
+
+def is_made_up_for(assessment: Assessment) -> bool:
+    """Says whether the window as a whole has no more errors than its traffic would explain."""
+    own = loss_by_harm(assessment).degradation
+    return bool(own.change and worsening(own.change.metric, own.change.concept or 0, own.reference or 0) <= 0)
 
 
 def loss_by_harm(assessment: Assessment) -> Loss:

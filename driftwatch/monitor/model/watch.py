@@ -20,7 +20,7 @@ from driftwatch.monitor.events import fingerprint
 from driftwatch.monitor.incidents.incident import Incident, IncidentChange
 from driftwatch.monitor.lanes import Lane
 from driftwatch.monitor.model.confirmation import Confirmation, is_clear, is_overwhelming
-from driftwatch.monitor.model.harm import harmful_regions, loss_by_harm
+from driftwatch.monitor.model.harm import harmful_regions, is_made_up_for, loss_by_harm
 from driftwatch.monitor.model.open_incident import OpenIncident
 from driftwatch.monitor.model.reported import Reported
 from driftwatch.monitor.model.track_record import TrackRecord
@@ -197,6 +197,8 @@ class ModelWatch:
             evaluator.open_incidents, was_reported or bool(successor and successor.helped)
         )
         regions = harmful_regions(incidents, assessment, self._settings.page_when / (2 if self._is_harmed else 1))
+        if regions and not self._is_harmed and is_made_up_for(assessment):
+            return []
         self._is_harmed = bool(regions)
         return [
             with_metrics(replace(each, hypothesis=replace(each.hypothesis, kind=KIND)), assessment) for each in regions

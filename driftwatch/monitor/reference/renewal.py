@@ -35,7 +35,7 @@ class Renewal:
         if len(hop):
             self.start = float(np.fmin(self.start, hop.times[0]))
             self.parts.append(Chunk(hop))
-            self.records += round(float((1 / hop.stamps["class_rate"]).sum()))
+            self.records += round(float(hop.weights.sum()))
 
     def finished(self, present: ReferenceVersion, spec: WindowSpec, now: float) -> Rows | None:
         """Gives the rows once they cover as much as the `present` reference does, and None until then."""

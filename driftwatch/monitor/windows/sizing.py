@@ -75,7 +75,7 @@ class Traffic:
     @classmethod
     def of(cls, sample: Rows, label: str | None, rows: int, seconds: float) -> "Traffic":
         """Estimates the rarest class's share from a `sample` of so many `rows`."""
-        counts = np.bincount(classes_of(sample, label), 1 / sample.stamps["class_rate"], 1)[1:]
+        counts = np.bincount(classes_of(sample, label), sample.weights, 1)[1:]
         shares = counts[(counts >= MIN_SIZING_CLASS_ROWS) & (counts >= counts.sum() / MAX_SIZING_CLASS_RARITY)] / rows
         return cls(rows, seconds, float(shares.min()) if 0 < len(shares) <= MAX_OVERSAMPLED_CLASSES else 1.0)
 
