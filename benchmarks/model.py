@@ -150,9 +150,16 @@ def real_streams(folder: Path, names: list[str], seed: int, faults: list[str]) -
         for fault in faults:
             changed, start = with_fault(table, fault, random)
             events = [each for each in watched(changed, "some", random) if each.get("kind") == "performance"]
-            days = [((pd.Timestamp(each["time"]).timestamp() - start) / DAY, each["type"]) for each in events]
-            was_open = [what for day, what in days if day <= 0][-1:] not in ([], ["incident_resolved"])
-            opened = [f"after {day:.1f} days" for day, what in days if day > 0 and what == "incident_opened"]
+            # In a stream that is dated by the day, a window with the fault's first rows may end at its very start.
+            first = 0, int((changed["time"] < start).sum())
+            stamps = [((pd.Timestamp(each["time"]).timestamp() - start) / DAY, each["row"]) for each in events]
+            before = Counter(each["type"] for each, stamp in zip(events, stamps, strict=True) if stamp <= first)
+            was_open = before["incident_opened"] > before["incident_resolved"]
+            opened = [
+                f"after {stamp[0]:.1f} days"
+                for each, stamp in zip(events, stamps, strict=True)
+                if stamp > first and each["type"] == "incident_opened"
+            ]
             print(f"  {fault}: {', '.join(opened) or 'no page'}{' (an incident was open)' * was_open}", flush=True)
 
 

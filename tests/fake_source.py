@@ -49,4 +49,4 @@ class FakeSource:
 
 def sources_of(topics):
     """What a session makes its sources with, for these fake topics by name."""
-    return lambda settings, _, position: FakeSource(settings.topic, topics[settings.topic], position)
+    return lambda reading, position: FakeSource(reading.settings.topic, topics[reading.settings.topic], position)

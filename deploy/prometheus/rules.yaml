@@ -120,7 +120,7 @@ groups:
       description: Its verdicts are about older records than you think.
       runbook_url: docs/runbooks/Lagging.md
   - alert: DriftwatchBlind
-    expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_state{state=~"offsets_lost|topic_recreated|outcomes_silent|labels_incomplete|skipping|no_features|broker_unreachable|access_denied|registry_unreachable|topic_missing|topic_silent|transaction_open|rejecting|out_of_time|clock_stopped|disk_full|failed|unowned"}) == 1, "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
+    expr: label_replace(label_replace(max without (instance, pod, node, kubernetes_pod_name, kubernetes_node, pod_template_hash, controller_revision_hash, statefulset_kubernetes_io_pod_name, apps_kubernetes_io_pod_index) (driftwatch_state{state=~"offsets_lost|topic_recreated|responses_missing|outcomes_silent|labels_incomplete|skipping|no_features|broker_unreachable|access_denied|registry_unreachable|topic_missing|topic_silent|transaction_open|rejecting|needs_payload|out_of_time|clock_stopped|disk_full|failed|unowned"}) == 1, "pod", "$1", "exported_pod", "(.+)"), "node", "$1", "exported_node", "(.+)")
     for: 5m
     labels:
       severity: ticket

@@ -1,10 +1,13 @@
 """`driftwatch.compare` tests two tables for drift, and finds the regions that changed."""
 
 import html
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from driftwatch.config.inputs import Inputs
+from driftwatch.config.stream_settings import StreamSettings
 from driftwatch.config.validation import validated
 from driftwatch.detectors import comparison
 from driftwatch.detectors.reference import Reference
@@ -17,7 +20,6 @@ from driftwatch.outputs.text.results import comparison_text
 from driftwatch.table.arrangement import Table, arranged_pair
 from driftwatch.table.column_types.number import holds_numbers
 from driftwatch.table.field_names import no_such_field, with_case_of
-from driftwatch.table.frames import rows_of
 from driftwatch.table.rows import Rows, concatenate
 from driftwatch.table.schema import learn_schema
 from driftwatch.table.settings import WAIT_COLUMN, covers
@@ -65,12 +67,15 @@ def compare(
     redact: Sequence[str] = (),
     show: Sequence[str] = (),
     sensitivity: SensitivityName = "medium",
+    payload: str | Mapping[str, Any] | None = None,
+    responses: Mapping[str, Any] | None = None,
 ) -> Comparison:
     """Tests whether, where and how much `current` differs from `reference`.
 
     Each is a pandas, polars or Arrow table, or a list of dicts. Its rows are taken to be in the order in which they
     came, unless they are sorted by a column that is no clock. With a `prediction`, the current rows may lack the label.
     The column `label_wait` says how long each reference row's label took, and how old each current row is.
+    With a `payload`, a list holds logged messages, and with `responses` both the requests and the responses to them.
 
     >>> before = [{"age": 20 + n * 37 % 50, "plan": "ab"[n % 7 % 2], "churned": n % 11 == 0} for n in range(2000)]
     >>> after = [{**row, "churned": row["churned"] or (row["plan"] == "b" and row["age"] <= 30)} for row in before]
@@ -80,7 +85,7 @@ def compare(
     >>> result.regions[0].rule
     'age <= 30 and plan = b'
     """
-    given = {
+    given: dict[str, Any] = {
         "label": label,
         "features": features,
         "ignore": ignore,
@@ -89,11 +94,14 @@ def compare(
         "show": show,
         "model_version": model_version,
     }
-    settings = validated(
-        EngineSettings, {**given, "prediction": prediction, "entity": entity, "sensitivity": sensitivity}
-    )
-    names = "the reference table", "the current table"
-    return compare_rows(rows_of(reference), rows_of(current), settings, names, label_wait)
+    given |= {"prediction": prediction, "entity": entity, "sensitivity": sensitivity}
+    settings = validated(StreamSettings, {**given, "payload": payload, "responses": responses})
+    inputs, names = Inputs(settings), ("the reference table", "the current table")
+    before, after = map(inputs.of_data, (reference, current), names)
+    inputs.check_outputs(before, names[0])
+    for note in inputs.notes():
+        warnings.warn(note, stacklevel=2)
+    return compare_rows(before, after, settings, names, label_wait)
 
 
 def compare_rows(

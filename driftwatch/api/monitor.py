@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from driftwatch.api.message_feed import MessageFeed
+from driftwatch.config.inputs import Inputs, given_reference
 from driftwatch.config.stream_settings import StreamSettings
 from driftwatch.config.validation import validated
 from driftwatch.errors import InputError
 from driftwatch.monitor.events import Event
 from driftwatch.monitor.pipeline import Pipeline
-from driftwatch.monitor.stages.base import OUTCOMES
+from driftwatch.monitor.stages.base import OUTCOMES, RECORDS, RESPONSES
+from driftwatch.sources.payloads.reading import check_are_flat, is_list
 from driftwatch.stats.statistic import MIN_SAMPLE_ROWS
 from driftwatch.store.sqlite import scratch_database
 from driftwatch.store.waiting import SqliteWaitingRoom
@@ -27,6 +30,8 @@ from driftwatch.table.time_order import TimeOrder
 
 #: `update` buffers at most so many records before it passes them to the engine. A rule of thumb.
 MAX_BUFFERED_RECORDS = 10_000
+#: `update_many` opens so many logged messages at a time. A rule of thumb.
+MAX_BUFFERED_MESSAGES = 2000
 #: Once so many records have been set aside for their times, or have come unsorted, they are no longer a few strays.
 MAX_QUIETLY_SET_ASIDE = 1000
 OUT_OF_TIME_WARNING = "many records are out of their time, and are judged late or never; give them oldest first"
@@ -46,45 +51,67 @@ class Monitor:
     """
 
     def __init__(self, label: str | None = None, *, reference: Any = None, **settings: Any) -> None:
-        is_table = not isinstance(reference, Mapping | int | str | None)
-        parsed = validated(StreamSettings, {"label": label, "reference": None if is_table else reference, **settings})
-        room = SqliteWaitingRoom(scratch_database()) if parsed.outcomes else None
-        self._pipeline = Pipeline(parsed, "the stream", room=room)
-        given = (rows_of(reference), "the reference table") if is_table else parsed.given_reference()
+        is_given = not isinstance(reference, Mapping | int | str | None)
+        parsed = validated(StreamSettings, {"label": label, "reference": None if is_given else reference, **settings})
+        room = SqliteWaitingRoom(scratch_database()) if parsed.outcomes or parsed.responses else None
+        self._pipeline, self._feed = Pipeline(parsed, "the stream", room=room), MessageFeed(parsed)
+        place = "the reference table"
+        given = (Inputs(parsed).of_data(reference, place), place) if is_given else given_reference(parsed)
         self._unsent: list[Event] = self._pipeline.start(given)
         self._buffered: list[Record] = []
-        self._has_warned = False
+        self._has_warned, self._may_need_a_payload = False, parsed.payload is None
         self._times, self._order = TimeColumn(parsed.time), TimeOrder()
-        self._outcome_times = TimeColumn(parsed.outcomes.time if parsed.outcomes else None)
+        joins = {RESPONSES: parsed.responses, OUTCOMES: parsed.outcomes}
+        self._other_times = {stream: TimeColumn(own.time) for stream, own in joins.items() if own}
         self._plan_next_flush()
 
-    def update(self, record: Record) -> list[dict[str, Any]]:
-        """Takes one record, and returns the events that it causes, which are usually none."""
-        if type(record) is not dict and not isinstance(record, Mapping):
-            raise InputError(f"a record is a dict, not {type(record).__name__}; `update_many` takes tables")
+    def update(self, record: Any) -> list[dict[str, Any]]:
+        """Takes one record or logged message, and returns the events that it causes, which are usually none."""
         # Records wait as they are until the engine has something to do: one row at a time would be slow.
-        self._buffered.append(_copy(record))
-        if len(self._buffered) < self._due_rows and not (
-            self._due_time < math.inf and self._time_of(record) >= self._due_time
-        ):
+        if RECORDS in self._feed.readers:
+            self._check_are_flat([record])
+            self._feed.add(RECORDS, [record])
+            is_due = self._feed.rows >= self._due_rows or (self._due_time < math.inf and self._feed_is_past_due())
+        elif type(record) is dict or isinstance(record, Mapping):
+            self._buffered.append(_copy(record))
+            is_due = len(self._buffered) >= self._due_rows or (
+                self._due_time < math.inf and self._time_of(record) >= self._due_time
+            )
+        else:
+            self._check_are_flat([record])
+            raise InputError(f"a record is a dict, not {type(record).__name__}; `update_many` takes tables")
+        if not is_due:
             return []
         self._flush()
         return self._take_events()
 
     def update_many(self, table: Any) -> list[dict[str, Any]]:
-        """Takes a pandas, polars or Arrow table, or a list of dicts, and returns the events that its rows cause."""
-        self._flush()
-        self._add(rows_of(table, self._pipeline.wanted(), packs=True))
-        return self._take_events()
+        """Takes a pandas, polars or Arrow table, or a list of dicts or logged messages, and returns their events."""
+        return self._update(RECORDS, table)
+
+    def update_responses(self, table: Any) -> list[dict[str, Any]]:
+        """Takes the model's responses for a monitor with `responses`, and returns the events that they cause."""
+        if self._pipeline.settings.responses is None:
+            raise InputError("responses: this monitor has none; give their `key`")
+        return self._update(RESPONSES, table)
 
     def update_outcomes(self, table: Any) -> list[dict[str, Any]]:
         """Takes a table of late labels for a monitor with `outcomes`, and returns the events that they cause."""
         if self._pipeline.settings.outcomes is None:
             raise InputError("outcomes: this monitor has none; give their `key`, `wait` and `time`")
+        return self._update(OUTCOMES, table)
+
+    def stop_waiting(self) -> list[dict[str, Any]]:
+        """Lets the requests go on that still wait for a response, as at a stream's end, and returns their events."""
         self._flush()
-        outcomes = self._outcome_times.read(rows_of(table, self._pipeline.wanted(OUTCOMES), packs=True))
-        self._unsent += self._pipeline.add(outcomes, OUTCOMES)
+        self._unsent += self._pipeline.stop_waiting_for_responses(self._pipeline.response_mark)
         return self._take_events()
+
+    @property
+    def unanswered(self) -> int:
+        """The number of requests that have gone on without a response."""
+        status = self._pipeline.response_status
+        return status.unanswered if status else 0
 
     @property
     def incidents(self) -> list[dict[str, Any]]:
@@ -96,14 +123,43 @@ class Monitor:
     @property
     def skipped(self) -> dict[str, int]:
         """The numbers of records that no window will judge, by reason, such as `filtered` or `out_of_time`."""
-        return dict(self._pipeline.skips)
+        return {**self._pipeline.skips, **self._feed.skipped}
+
+    def _update(self, stream: str, data: Any) -> list[dict[str, Any]]:
+        self._flush()
+        if is_listed := is_list(data):
+            data = list(data)
+            self._check_are_flat(data if stream == RECORDS else [])
+        if is_listed and stream in self._feed.readers:
+            for start in range(0, len(data), MAX_BUFFERED_MESSAGES):
+                self._feed.add(stream, data[start : start + MAX_BUFFERED_MESSAGES])
+                self._flush()
+        else:
+            self._add(stream, rows_of(data, self._pipeline.wanted(stream), packs=True))
+        return self._take_events()
 
     def _flush(self) -> None:
         buffered, self._buffered = self._buffered, []
         if buffered:
-            self._add(rows_of_records(buffered, self._pipeline.wanted(), packs=True))
+            self._check_are_flat(buffered)
+            self._add(RECORDS, rows_of_records(buffered, self._pipeline.wanted(), packs=True))
+        for stream, rows in self._feed.take(self._pipeline.wanted):
+            self._add(stream, rows)
 
-    def _add(self, rows: Rows) -> None:
+    def _check_are_flat(self, records: list[Any]) -> None:
+        if self._may_need_a_payload and records:
+            check_are_flat(records, self._pipeline.settings.spelt_fields, "the stream")
+            self._may_need_a_payload = False
+
+    def _feed_is_past_due(self) -> bool:
+        name = str(self._pipeline.settings.time)
+        times = self._times.seconds_in(self._feed.latest(partial(covers, name=name)).column(name))
+        return bool((times >= self._due_time).any())
+
+    def _add(self, stream: str, rows: Rows) -> None:
+        if stream != RECORDS:
+            self._unsent += self._pipeline.add(self._other_times[stream].read(rows), stream)
+            return
         rows, settings = self._times.read(rows), self._pipeline.settings
         if settings.time and settings.goes_by_time:
             self._order.add(times_in(rows.column(settings.time)))
@@ -126,7 +182,8 @@ class Monitor:
         """Works out the count of records, or the event time, at which the engine next has something to do."""
         settings, (rows, time) = self._pipeline.settings, self._pipeline.next_stop
         limit = 1 if self._unsent else MIN_SAMPLE_ROWS if settings.group_by else MAX_BUFFERED_RECORDS
-        self._due_rows, self._due_time = min(limit, rows), time if settings.time else math.inf
+        waiting = responses.waiting if (responses := self._pipeline.response_status) else 0
+        self._due_rows, self._due_time = min(limit, rows - waiting), time if settings.time else math.inf
 
     def _time_of(self, record: Record) -> float:
         name = str(self._pipeline.settings.time)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from driftwatch.config.inputs import given_reference
 from driftwatch.config.models import MonitorSettings
 from driftwatch.errors import InputError
 from driftwatch.monitor.events import Event
@@ -53,9 +54,12 @@ class Replay:
                 settings = settings.model_copy(
                     update={"outcomes": None, "ignore": (*settings.ignore, *late.record_fields)}
                 )
+        self._given_reference = given_reference(self._settings)
+        if answers := settings.responses:  # they have been joined already
+            ignore = (*settings.ignore, *[answers.key_in_records] * (not settings.insists_on(answers.key_in_records)))
+            settings = settings.model_copy(update={"responses": None, "ignore": ignore})
         room = SqliteWaitingRoom(scratch_database()) if settings.outcomes else None
         self.pipeline = Pipeline(settings, source, room=room, first_stages=[self._lookup] if self._lookup else [])
-        self._given_reference = settings.given_reference()
         self._summaries: dict[str, ReplaySummary] = {}
         self._journals: dict[str, Journal] = {}
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from driftwatch.cli.options import Label, reads_files
+from driftwatch.cli.options import Label, message_settings, reads_files, reads_messages
 from driftwatch.cli.progress import announces_compilation
 from driftwatch.errors import InputError, did_you_mean
 
@@ -19,26 +19,34 @@ MAX_SUGGESTED_NAME_LENGTH = 60
 
 
 @reads_files
+@reads_messages
 @announces_compilation
 def init(
-    file: Annotated[Path | None, typer.Argument(help="A table like the stream's records.")] = None,
+    file: Annotated[Path | None, typer.Argument(help="A table, or logged messages, like the stream's.")] = None,
     topic: Annotated[str | None, typer.Option(help="Sampled, unless a file is given.")] = None,
     label: Label = None,
+    responses_topic: Annotated[str | None, typer.Option(help="The topic of the model's responses.")] = None,
     outcomes_topic: Annotated[str | None, typer.Option(help="The topic of the labels, if they come later.")] = None,
     key: Annotated[str | None, typer.Option(help="The field that joins a late label to its record.")] = None,
     wait: Annotated[str | None, typer.Option(metavar="DURATION", help="How long a record waits for its label.")] = None,
+    reference: Annotated[str | None, typer.Option(metavar="ROWS|DURATION")] = None,
+    window: Annotated[str | None, typer.Option(metavar="ROWS|DURATION")] = None,
     bootstrap_servers: str = "127.0.0.1:9092",
     *,
     files: dict[str, Any],
+    messages: dict[str, Any],
 ) -> None:
     """Print a commented config that fits the data."""
+    from driftwatch.config.inputs import Inputs
     from driftwatch.config.models import MonitorSettings
     from driftwatch.config.validation import validated
     from driftwatch.detectors.reference import Reference
     from driftwatch.outputs.text.starter_config import starter_config
+    from driftwatch.runtime.discovery import discovered
     from driftwatch.runtime.preview import sample
     from driftwatch.sources.files.settings import FileOptions
-    from driftwatch.sources.files.tables import read_batches
+    from driftwatch.sources.files.tables import first_lines
+    from driftwatch.sources.kafka.first_messages import MAX_MESSAGES, first_messages
     from driftwatch.sources.kafka.settings import KafkaSettings
     from driftwatch.table.field_names import as_named, no_such_field
     from driftwatch.table.plain_fields import public_name
@@ -48,18 +56,27 @@ def init(
         raise InputError("give a FILE or --topic")
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", topic or str(file and file.name).partition(".")[0])
     name = name.strip("_-")[:MAX_SUGGESTED_NAME_LENGTH] or "stream"
-    kafka = validated(KafkaSettings, {"bootstrap_servers": bootstrap_servers})
-    given: dict[str, Any] = {"name": name, "topic": topic or name, "label": label}
+    kafka, options = validated(KafkaSettings, {"bootstrap_servers": bootstrap_servers}), validated(FileOptions, files)
+    given: dict[str, Any] = {"name": name, "topic": topic or name, "label": label, **message_settings(messages)}
+    given |= {"reference": reference, "window": window}
+    if responses_topic:
+        given["responses"] = {"topic": responses_topic, **given.get("responses", {})}
+    validated(MonitorSettings, given)
     if outcomes_topic or key or wait:
-        if not (label and outcomes_topic and key and wait):
+        if not outcomes_topic or (file and not (label and key and wait)):
             raise InputError("labels on another topic need all of --label, --outcomes-topic, --key and --wait")
-        given["outcomes"] = {"topic": outcomes_topic, "key": key, "wait": wait}
+        late = {"topic": outcomes_topic, "key": key, "wait": wait}
+        given["outcomes"] = {setting: value for setting, value in late.items() if value}
+    responses = messages.get("responses", ())
+    if file:
+        lines = [first_lines(each, options, MAX_MESSAGES) for each in (file, *responses[:1])]
+        given = discovered(given, lines[0], lines[1] if responses else [], [])
+    else:
+        topics = topic, responses_topic, outcomes_topic
+        given = discovered(given, *(first_messages(kafka, each, each == topic) if each else [] for each in topics))
     settings = validated(MonitorSettings, given)
-    raw = (
-        next(read_batches(file, validated(FileOptions, files)))
-        if file
-        else sample(kafka, settings, None, lambda field: not settings.ignores(field))[0]
-    )
+    label, key = settings.label, settings.outcomes.key_in_records if settings.outcomes else None
+    raw = next(Inputs(settings).of_file(file, options, responses)) if file else sample(kafka, settings)[0]
     if not len(raw):
         raise InputError(f"{topic} has no records yet")
     place = str(file or topic)
@@ -69,17 +86,14 @@ def init(
         raise no_such_field("--key", key, raw.columns, place)
     # A role is suggested by its field's name, so only for a field whose name may be shown.
     named = raw.only([field for field in raw.columns if public_name(field) == field or field == label])
-    settings = validated(MonitorSettings, given | _fields_of_the_model(named, label))
+    if not (given.get("prediction") or settings.responses):
+        given |= _fields_of_the_model(named, label)
+        settings = validated(MonitorSettings, given)
     if label and not outcomes_topic and label not in raw.columns:
         _explain_absent_label(label, list(filter(settings.is_candidate, raw.columns)), place)
     has_labels = label is None or (label in raw.columns and not outcomes_topic)
     schema = learn_schema(raw, settings if has_labels else settings.on_arrival(), place)
-    topics = [settings.topic, *filter(None, [outcomes_topic])]
-    print(
-        starter_config(
-            kafka.bootstrap_servers, name, topics, settings, named, Reference.learn(schema, schema.read(raw))
-        )
-    )
+    print(starter_config(kafka.bootstrap_servers, given, settings, named, Reference.learn(schema, schema.read(raw))))
 
 
 def _fields_of_the_model(raw: "Rows", label: str | None) -> dict[str, Any]:

@@ -54,6 +54,18 @@ reads_files = _option_group(
         "sheet": _option(str, "Of a workbook with several."),
     },
 )
+reads_messages = _option_group(
+    "messages",
+    {
+        "payload": _option(
+            str, "For logged messages: open_inference, seldon, mlflow, tensorflow_serving, sagemaker or rows."
+        ),
+        "rows": _option(str, "Where each message has its list of rows, such as data.items.", metavar="PATH"),
+        "column_names": _option(str, "Of a bare tensor or array.", "--columns", metavar="A,B,C"),
+        "responses": _option(list[Path], "Has the model's responses, and may be the same; repeatable.", metavar="FILE"),
+        "response_key": _option(str, "Joins a response to its request. Default: id.", metavar="FIELD"),
+    },
+)
 column_options = _option_group(
     "columns",
     {
@@ -95,6 +107,20 @@ def column_settings(options: dict[str, Any], prediction: Any = None) -> dict[str
     if "classes" in own:
         own["classes"] = own["classes"].split(",")
     return {**settings, "prediction": {**expanded_prediction(settings.get("prediction") or prediction or {}), **own}}
+
+
+def message_settings(options: dict[str, Any], entry: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Turns the options on logged messages into settings, which amend those of a config's `entry`."""
+    known, names = (entry or {}).get("payload") or {}, options.get("column_names")
+    payload = {"format": options.get("payload"), "rows": options.get("rows")}
+    payload["columns"] = names and [name.strip() for name in names.split(",")]
+    settings = {}
+    if payload := {key: value for key, value in payload.items() if value}:
+        settings["payload"] = ({"format": known} if isinstance(known, str) else known) | payload
+    if options.get("responses") or "response_key" in options:
+        key = {"key": options["response_key"]} if "response_key" in options else {}
+        settings["responses"] = ((entry or {}).get("responses") or {}) | key
+    return settings
 
 
 def write_report(path: Path, html: str, inputs: Sequence[Path]) -> None:

@@ -3,12 +3,22 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from driftwatch.cli.options import Html, Label, column_options, column_settings, reads_files, write_report
+from driftwatch.cli.options import (
+    Html,
+    Label,
+    column_options,
+    column_settings,
+    message_settings,
+    reads_files,
+    reads_messages,
+    write_report,
+)
 from driftwatch.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,6 +34,7 @@ Size = Annotated[str | None, typer.Option(metavar="ROWS|DURATION")]
 
 
 @reads_files
+@reads_messages
 @column_options
 def replay(
     file: Annotated[Path, typer.Argument(help="In the order in which the rows came; - for standard input.")],
@@ -38,6 +49,9 @@ def replay(
     hop: Size = None,
     outcomes: Annotated[Path | None, typer.Option(help="A file of late labels.")] = None,
     key: Annotated[str | None, typer.Option(help="The column that joins a late label to its row.")] = None,
+    place: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Which row of its request's batch a late label is for.")
+    ] = None,
     outcome_time: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="When each label came; needs --wait.")
     ] = None,
@@ -47,11 +61,13 @@ def replay(
     html: Html = None,
     *,
     files: dict[str, Any],
+    messages: dict[str, Any],
     columns: dict[str, Any],
 ) -> None:
     """Run history through the daemon's engine, and see what it would have said."""
     from driftwatch.api.replay import Replay
     from driftwatch.cli.progress import progress_line
+    from driftwatch.config.inputs import Inputs
     from driftwatch.config.validation import validated
     from driftwatch.outputs.text.results import event_text, incident_text
     from driftwatch.sources.files.settings import FileOptions
@@ -60,22 +76,37 @@ def replay(
 
     options = validated(FileOptions, files)
     given = {"label": label, "time": time, "reference": reference, **columns}
-    outcome_options = {"key": key, "time": outcome_time, "wait": wait, "default": default}
+    outcome_options = {"key": key, "place": place, "time": outcome_time, "wait": wait, "default": default}
     settings = _settings(
-        config, monitor, given, window, hop, outcome_options if outcomes or any(outcome_options.values()) else None
+        config,
+        monitor,
+        given,
+        messages,
+        window,
+        hop,
+        outcome_options if outcomes or any(outcome_options.values()) else None,
     )
     if bool(settings.outcomes) != bool(outcomes):
         raise InputError("--outcomes: the labels come later than the rows, so name their file")
+    inputs, responses = Inputs(settings), messages.get("responses", ())
+    if settings.responses and not (responses or settings.has_both_sides):
+        raise InputError("--responses: the model's responses have a topic of their own, so name their file")
+
+    def read() -> Iterator["Rows"]:
+        for number, rows in enumerate(inputs.of_file(file, options, responses)):
+            if not number:
+                inputs.check_outputs(rows, str(file))
+            yield rows
+
     with progress_line() as progress:
-        settings = _sized_for_short_file(settings, lambda limit: count_rows(file, options, limit))
+        settings = _sized_for_short_file(settings, lambda limit: count_rows(file, read, limit))
         labels = None
         if outcomes and settings.outcomes:
-            parts = read_history(outcomes, options, settings.outcome_fields.values(), settings.outcomes.time)
+            read_outcomes = partial(inputs.outcomes_of_file, outcomes, options)
+            parts = read_history(outcomes, read_outcomes, settings.outcome_fields.values(), settings.outcomes.time)
             labels = concatenate(list(parts))
         session = Replay(settings, str(file), labels)
-        batches = read_history(
-            file, options, [*settings.needed_fields.values(), *settings.routing_fields], settings.time
-        )
+        batches = read_history(file, read, [*settings.needed_fields.values(), *settings.routing_fields], settings.time)
         for event in session.run(_with_progress(batches, progress)):
             if line := json.dumps(event.to_dict()) if as_json else event_text(event.to_dict()):
                 progress("")
@@ -88,18 +119,23 @@ def replay(
             "\n".join(["", *([each["name"]] if settings.group_by else []), *each["summary"]]),
             file=sys.stderr if as_json else sys.stdout,
         )
-    if unjudged := list(session.unjudged()):
+    if unjudged := [*session.unjudged(), *inputs.notes()]:
         print("\n".join(["", *unjudged]), file=sys.stderr if as_json else sys.stdout)
     if html:
         from driftwatch.outputs.web.pages import replay_report
 
-        write_report(html, replay_report(monitors, f"Replay of {file.name}"), [file, *filter(None, [outcomes, config])])
+        write_report(
+            html,
+            replay_report(monitors, f"Replay of {file.name}"),
+            [file, *responses, *filter(None, [outcomes, config])],
+        )
 
 
 def _settings(
     config: Path | None,
     name: str | None,
     given: dict[str, Any],
+    messages: dict[str, Any],
     window: str | None,
     hop: str | None,
     outcome_options: dict[str, Any] | None,
@@ -112,6 +148,7 @@ def _settings(
 
     entry: dict[str, Any] = load_config(config)[1].keys_of(name) if config else {"name": "replay", "topic": "replay"}
     entry |= {key: value for key, value in column_settings(given, entry.get("prediction")).items() if value}
+    entry |= message_settings(messages, entry)
     if window or hop:
         size = expanded_size(window or entry.get("window")) or {"rows": AUTO_WINDOW_ROWS}
         entry["window"] = {**size, "hop": hop} if hop else size

@@ -7,11 +7,11 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from driftwatch.config.stream_settings import StreamSettings
-from driftwatch.monitor.stages.base import OUTCOMES, RECORDS
+from driftwatch.monitor.stages.base import OUTCOMES, RECORDS, RESPONSES
 from driftwatch.outputs.settings import AlertSettings, EventSettings, HttpSettings, LogSettings
 from driftwatch.settings import NAME, Settings, UserPath
 from driftwatch.sources.kafka.settings import ClusterSettings, KafkaSettings
-from driftwatch.sources.settings import TopicSettings
+from driftwatch.sources.settings import TopicReading, TopicSettings
 from driftwatch.table.parsing.durations import DAY, Duration
 
 
@@ -25,25 +25,30 @@ class MonitorSettings(AlertSettings, TopicSettings, StreamSettings):
     def _topics_make_sense(self) -> Self:
         if self.outcomes and self.outcomes.topic is None:
             raise ValueError("`outcomes` needs its `topic`")
-        if self.dead_letter_topic in (self.topic, self.outcomes.topic if self.outcomes else self.topic):
+        if self.dead_letter_topic in [own.settings.topic for own in self.topics.values()]:
             raise ValueError("`dead_letter_topic` must not be a topic that the monitor reads")
         return self
 
     @property
-    def topics(self) -> dict[str, tuple[TopicSettings, str | None]]:
-        """The topic of each stream that the monitor reads, with the field that holds its records' times."""
-        return {
-            RECORDS: (self, self.time),
-            **({OUTCOMES: (self.outcome_topic, self.outcomes.time)} if self.outcomes else {}),
-        }
+    def has_both_sides(self) -> bool:
+        """Whether requests and responses come on one topic."""
+        return self.responses is not None and self.responses.topic in (None, self.topic)
 
     @property
-    def outcome_topic(self) -> TopicSettings:
-        """The settings for reading the topic of late labels, which is never sampled."""
-        assert self.outcomes is not None
-        # Whether outcomes are overdue is judged on event time, by the join.
-        own = {"topic": self.outcomes.topic, "envelope": self.outcomes.envelope, "silent_after": math.inf}
-        return self.model_copy(update={**own, "sample": 1.0, "overload": "wait"})  # a record needs its own outcome
+    def topics(self) -> dict[str, TopicReading]:
+        """How each stream of the monitor is read. A topic with both requests and responses is read once for each."""
+        topics = {RECORDS: TopicReading(self, self.time, self.unpacking(RECORDS, self.has_both_sides))}
+        if answers := self.responses:
+            own = self._joined_topic(topic=answers.topic or self.topic)
+            topics[RESPONSES] = TopicReading(own, answers.time, self.unpacking(RESPONSES, self.has_both_sides))
+        if late := self.outcomes:
+            own = self._joined_topic(topic=late.topic, envelope=late.envelope)
+            topics[OUTCOMES] = TopicReading(own, late.time, self.unpacking(OUTCOMES))
+        return topics
+
+    def _joined_topic(self, **own: Any) -> TopicSettings:
+        """It is never sampled, since a record needs its own partner. Whether one is overdue is for the join to say."""
+        return self.model_copy(update={**own, "silent_after": math.inf, "sample": 1.0, "overload": "wait"})
 
 
 class Config(Settings):

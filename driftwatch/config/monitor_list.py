@@ -134,8 +134,7 @@ def _check_patterns(entry: ConfigEntry) -> None:
 
 
 def _topics_of(settings: MonitorSettings) -> set[str]:
-    outcomes = settings.outcomes.topic if settings.outcomes else None
-    return set(filter(None, [settings.topic, settings.dead_letter_topic, outcomes]))
+    return set(filter(None, [settings.dead_letter_topic, *(own.settings.topic for own in settings.topics.values())]))
 
 
 def _with_topic(value: Any, topic: str) -> Any:

@@ -19,6 +19,7 @@ from driftwatch.monitor.group import Group, Promotion
 from driftwatch.monitor.group_names import GroupNames
 from driftwatch.monitor.group_places import WaitingList, silences_of
 from driftwatch.monitor.joins.labels import LabelJoin
+from driftwatch.monitor.joins.responses import Mark, ResponseJoin
 from driftwatch.monitor.joins.waiting_room import WaitingRoom
 from driftwatch.monitor.lanes import Lane
 from driftwatch.monitor.redaction import Redaction
@@ -29,7 +30,7 @@ from driftwatch.monitor.serialization import check_is_known
 from driftwatch.monitor.settings import EngineSettings
 from driftwatch.monitor.stages.base import RECORDS, Stage, StreamBatch, through
 from driftwatch.monitor.stages.filter import Filter
-from driftwatch.monitor.status import GateCounts, Status
+from driftwatch.monitor.status import GateCounts, ResponseStatus, Status
 from driftwatch.store.records import PipelineRecord
 from driftwatch.table.field_names import no_such_field
 from driftwatch.table.flattening import Wanted, everything
@@ -57,14 +58,16 @@ class Pipeline:
         secret: bytes = b"",
         first_stages: Sequence[Stage] = (),
     ) -> None:
-        """Starts without groups. `source` names the records in errors, and late labels need a `room`.
+        """Starts without groups. `source` names the records in errors, and the joins need a `room`.
 
         Join keys, and values that may not be shown, are hashed under the `secret`. By default the first row gives one.
         """
         self.settings, self._source, self._archive = settings, source, archive
         self.redaction = Redaction(settings, secret)
         self._join = LabelJoin(settings, room, secret, self._columns_to_keep) if room and settings.outcomes else None
+        self._responses = ResponseJoin(settings, room.for_responses(), secret) if room and settings.responses else None
         self._stages = [
+            *filter(None, [self._responses]),
             *first_stages,
             Filter(settings.where, self._skip_filtered),
             *filter(None, [self._join]),
@@ -109,8 +112,22 @@ class Pipeline:
     def add(self, raw: Rows, stream: str = RECORDS) -> list[Event]:
         """Takes the next batch of one of the monitor's topics."""
         self.redaction = self.redaction.keyed_by(raw) if stream == RECORDS else self.redaction
-        batches = through(self._stages, StreamBatch(stream, raw))
-        return self._redacted(event for batch in batches for event in self._route(batch))
+        return self._events_of(through(self._stages, StreamBatch(stream, raw)))
+
+    @property
+    def response_mark(self) -> Mark:
+        """Notes which requests and responses have come so far, to stop waiting for their partners later."""
+        return self._responses.mark if self._responses else (0, math.nan)
+
+    def stop_waiting_for_responses(self, mark: Mark) -> list[Event]:
+        """Lets the requests that had come by then go on. Call it when no response to them can come any more."""
+        released = self._responses.give_up(mark) if self._responses else ()
+        return self._events_of(each for batch in released for each in through(self._stages[1:], batch))
+
+    def forget_spare_responses(self, mark: Mark) -> None:
+        """Drops the responses that had come by then. Call it when no request for them can come any more."""
+        if self._responses:
+            self._responses.forget_responses(mark)
 
     def lead(self, stream: str) -> float:
         """Says by how many seconds another topic is ahead of the records, or NaN if that is not known."""
@@ -144,6 +161,10 @@ class Pipeline:
     def status(self, name: str) -> Status:
         status = self._groups[name].status(self._join.status if self._join else None)
         return replace(status, redaction=self.redaction_for(name))
+
+    @property
+    def response_status(self) -> ResponseStatus | None:
+        return self._responses.status if self._responses else None
 
     @property
     def gate_counts(self) -> dict[str, GateCounts]:
@@ -278,6 +299,9 @@ class Pipeline:
             for event in engine.restore(engines[lane.value], window_changed)
         )
 
+    def _events_of(self, batches: Iterable[StreamBatch]) -> list[Event]:
+        return self._redacted(event for batch in batches for event in self._route(batch))
+
     def _redacted(self, events: Iterable[Event]) -> list[Event]:
         return [replace(event, details=self.redaction_for(event.monitor).applied(event.details)) for event in events]
 
@@ -292,8 +316,9 @@ class Pipeline:
 
     def _promote(self, name: str, version_for: Callable[[Engine], ReferenceVersion | None], dry_run: bool) -> Promotion:
         changes, events = self._group(name).promote(version_for, dry_run)
-        if self._join and not dry_run:
-            self._join.start_anew()
+        for join in (self._join, self._responses):
+            if join and not dry_run:
+                join.start_anew()
         return self.redaction.applied(changes), self._redacted(events)
 
     def _new_group(self, name: str) -> Group:

@@ -126,21 +126,35 @@ class Period(Settings):
         return start < self.end and end > self.start
 
 
-class OutcomeSettings(Settings):
-    """The setting `outcomes`: labels that come later than their records."""
+class JoinSettings(Settings):
+    """How the messages of another stream find their records."""
 
     key: str
     record_key: str | None = None  # if the record has another name for it
     wait: Duration
-    default: str | None = None
     time: str | None = None
-    where: dict[str, Match] = {}  # the records that can get a label
-    silent_after: Duration | None = None
-    max_waiting: int = Field(20_000_000, ge=1000)
 
     @property
     def key_in_records(self) -> str:
         return self.record_key or self.key
+
+
+class ResponseSettings(JoinSettings):
+    """The setting `responses`: the model's answers, where they are messages of their own."""
+
+    key: str = "id"
+    wait: Duration = 60
+    max_waiting: int = Field(2_000_000, ge=1000)
+
+
+class OutcomeSettings(JoinSettings):
+    """The setting `outcomes`: labels that come later than their records."""
+
+    place: str | None = None  # the field of an outcome that says which row of a batch it is for, from 0
+    default: str | None = None
+    where: dict[str, Match] = {}  # the records that can get a label
+    silent_after: Duration | None = None
+    max_waiting: int = Field(20_000_000, ge=1000)
 
     @property
     def record_fields(self) -> list[str]:
@@ -167,6 +181,7 @@ class EngineSettings(ColumnSettings, PagingSettings):
     where: dict[str, Match] = {}
     group_by: str | None = None
     max_groups: int = Field(50, ge=1, le=10_000)
+    responses: ResponseSettings | None = None
     outcomes: OutcomeSettings | None = None
     expected: tuple[Period, ...] = ()
 
@@ -176,6 +191,8 @@ class EngineSettings(ColumnSettings, PagingSettings):
             raise ValueError("a tree as the reference goes with neither `group_by` nor `renew`")
         if self.outcomes and self.label is None:
             raise ValueError("`outcomes` needs `label`: the field of an outcome that holds it")
+        if self.responses and self.responses.time and not self.time:
+            raise ValueError("`responses.time` needs `time`, the requests' field on the same clock")
         return self
 
     @property
@@ -184,10 +201,17 @@ class EngineSettings(ColumnSettings, PagingSettings):
         return [*self.where, *filter(None, [self.group_by]), *(self.outcomes.record_fields if self.outcomes else ())]
 
     @property
+    def spelt_fields(self) -> list[str]:
+        """The fields that the settings give a use by name. Of a response, or about a message, no other is read."""
+        vector = self.prediction.vector if self.prediction else None
+        return [*self.named_fields, *self.routing_fields, *filter(None, [vector])]
+
+    @property
     def outcome_fields(self) -> dict[str, str]:
         """The fields of an outcome that are read, by the setting that names each."""
         late = self.outcomes
         named = {"outcomes.key": late and late.key, "label": self.label, "outcomes.time": late and late.time}
+        named["outcomes.place"] = late and late.place
         return {setting: name for setting, name in named.items() if isinstance(name, str)}
 
     def check_outcome_fields(self, names: Collection[str], place: str) -> None:
@@ -196,9 +220,15 @@ class EngineSettings(ColumnSettings, PagingSettings):
             if name not in names:
                 raise no_such_field(setting, name, names, place)
 
+    def may_need(self, name: str) -> bool:
+        """Says whether a field is read before a reference has said which are features."""
+        keys = [self.responses.key_in_records] if self.responses else []
+        return not self.ignores(name) or any(covers(name, own) for own in (*self.routing_fields, *keys))
+
     def is_candidate(self, name: str) -> bool:
         # Whether a record can get a label is a decision, and a new threshold for it is no change of traffic.
         is_of_join = self.outcomes is not None and name in self.outcomes.record_fields
+        is_of_join |= self.responses is not None and name == self.responses.key_in_records
         return super().is_candidate(name) and (self.insists_on(name) or not (is_of_join or name == self.group_by))
 
     def check_a_feature_is_left(self, features: Collection[str]) -> None:

@@ -30,6 +30,15 @@ class LabelStatus:
 
 
 @dataclass(frozen=True)
+class ResponseStatus:
+    """The status of the join with the model's responses."""
+
+    waiting: int  # rows
+    unanswered: int  # requests
+    problem: str | None  # a sentence, while too many get no response
+
+
+@dataclass(frozen=True)
 class Status:
     """The progress, reference, latest comparison and open incidents of one monitor or group."""
 

@@ -8,14 +8,22 @@ from typing import Any
 from driftwatch.detectors.reference import NO_PREDICTION
 from driftwatch.monitor.incidents.incident import Incident
 from driftwatch.monitor.journal import Journal
-from driftwatch.monitor.status import Status
+from driftwatch.monitor.status import ResponseStatus, Status
 from driftwatch.outputs.settings import AlertSettings
 from driftwatch.table.parsing.times import time_text
 
 #: The states of a monitor that reads its stream normally.
 HEALTHY_STATES = ("starting", "catching_up", "learning", "watching")
 #: Blind states in which records are still read and judged.
-DEGRADED_STATES = ("offsets_lost", "topic_recreated", "outcomes_silent", "labels_incomplete", "skipping", "no_features")
+DEGRADED_STATES = (
+    "offsets_lost",
+    "topic_recreated",
+    "responses_missing",
+    "outcomes_silent",
+    "labels_incomplete",
+    "skipping",
+    "no_features",
+)
 #: The states in which a monitor may miss drift, because it cannot read or keep all of its stream.
 BLIND_STATES = (
     *DEGRADED_STATES,
@@ -26,6 +34,7 @@ BLIND_STATES = (
     "topic_silent",
     "transaction_open",
     "rejecting",
+    "needs_payload",
     "out_of_time",
     "clock_stopped",
     "disk_full",
@@ -66,6 +75,7 @@ class Snapshot:
     #: The reason of an expected period that the latest record falls into.
     expected: str | None = None
     test_alert: tuple[str, float] | None = None  # the id of a test alert, and when it ends
+    responses: ResponseStatus | None = None  # None for a group, too
 
     def muted(self, incident: Incident) -> str | None:
         """Gives the reason why an incident notifies nobody, or None if it does notify."""
@@ -90,6 +100,7 @@ class Snapshot:
             "last_evaluation": time_text(self.journal.evaluated_at),
             "last_record": time_text(status.time),
             "reading": self.reading and vars(self.reading),
+            **({"responses": vars(self.responses)} if self.responses else {}),
             "incidents": [status.redaction.applied(self._incident(incident)) for incident in status.incidents],
         }
 

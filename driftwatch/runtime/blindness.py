@@ -8,6 +8,7 @@ from typing import NamedTuple
 from driftwatch.config.models import MonitorSettings
 from driftwatch.monitor.pipeline import Pipeline
 from driftwatch.monitor.status import Status
+from driftwatch.table.column_types.inference import LIST
 from driftwatch.table.parsing.durations import DAY, HOUR, duration_text
 from driftwatch.table.parsing.times import time_text
 
@@ -103,7 +104,9 @@ class BlindnessWatch:
         if settings.group_by and self._pipeline.silence_of(name) > settings.silent_after:
             yield "topic_silent", "this group's records have stopped, while others go on"
         if status.has_no_feature:
-            yield "no_features", "no field of the reference is a feature that varies"
+            has_lists = LIST in (status.reference or {}).get("left_out", {}).values()
+            hint = ". If a list holds the rows, name it in `payload: {rows: FIELD}`" * has_lists
+            yield "no_features", f"no field of the reference is a feature that varies{hint}"
 
     def _skips(self) -> Counter[str]:
         """Gives the skips of records that reach no group. Of those out of time, these are the ones from the future."""

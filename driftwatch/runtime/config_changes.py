@@ -1,5 +1,6 @@
 """Decides whether a monitor's stored state is still valid after a change to its config."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from msgspec import structs
 
 from driftwatch.config.models import MonitorSettings
 from driftwatch.errors import InputError
+from driftwatch.settings import Settings
 from driftwatch.store.errors import how_to_discard, name_of
 from driftwatch.store.records import BindingSettingsRecord, MatchRecord, SettingsRecord, copied
 from driftwatch.table.filters import Match
@@ -22,12 +24,15 @@ def settings_record(settings: MonitorSettings) -> SettingsRecord:
     reference, window, outcomes = settings.reference, settings.window, settings.outcomes
     of_outcomes = {
         f"outcomes_{name}": outcomes and getattr(outcomes, name)
-        for name in ("topic", "key", "record_key", "wait", "default", "time")
+        for name in ("topic", "key", "record_key", "wait", "default", "time", "place")
     }
     binding = copied(
         BindingSettingsRecord,
         settings,
         **of_outcomes,
+        payload=_text_of(settings.payload),
+        responses=_text_of(settings.responses, "wait", "max_waiting"),
+        outcomes_payload=_text_of(outcomes and outcomes.payload),
         where=tests(settings.where),
         outcomes_where=outcomes and tests(outcomes.where),
         reference=(reference.rows, reference.span, *(path and path.name for path in (reference.file, reference.tree))),
@@ -52,3 +57,10 @@ def newly_wanted(saved: SettingsRecord, settings: MonitorSettings) -> list[str]:
     if saved.features is None:
         return freed
     return freed + [pattern for pattern in settings.features or ["*"] if pattern not in saved.features]
+
+
+def _text_of(settings: Settings | None, *free: str) -> str | None:
+    """Spells out some settings, but for those that are `free` to change."""
+    if settings is None:
+        return None
+    return json.dumps(settings.model_dump(mode="json", exclude=set(free), exclude_defaults=True), sort_keys=True)

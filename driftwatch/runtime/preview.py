@@ -1,37 +1,44 @@
 """Describes how a monitor would read its data, for `driftwatch check` and `driftwatch init`."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
 
+from driftwatch.config.inputs import Inputs, given_reference, whole
 from driftwatch.config.models import MonitorSettings
 from driftwatch.detectors.reference import Reference
 from driftwatch.errors import InputError
 from driftwatch.monitor.forecast import forecast, reference_of
+from driftwatch.monitor.joins.outcome_places import check_places
+from driftwatch.monitor.stages.base import OUTCOMES, RECORDS, RESPONSES
 from driftwatch.outputs.text.results import column_lines, forecast_lines
+from driftwatch.outputs.text.sample_rows import row_lines
 from driftwatch.rules.tree_schema import TreeSchema
+from driftwatch.runtime.payload_watch import PayloadWatch
 from driftwatch.sources.kafka.backlog import Backlog
 from driftwatch.sources.kafka.settings import KafkaSettings
-from driftwatch.sources.settings import TopicSettings
-from driftwatch.table.field_names import no_such_field
+from driftwatch.table.field_names import MAX_LISTED_FIELDS, no_such_field
 from driftwatch.table.filters import matches
-from driftwatch.table.flattening import Wanted
+from driftwatch.table.flattening import everything
 from driftwatch.table.plain_fields import public_name
 from driftwatch.table.quoting import shown
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import learn_schema
 from driftwatch.table.settings import covers
 from driftwatch.table.topic_times import TopicTimes
-from driftwatch.table.wide_rows import chosen_fields, gathered, spread_out
+from driftwatch.table.wide_rows import chosen_fields, gathered, spread_out, value_counts
 
 #: A preview reads a topic up to so many messages, or for so many seconds. Rules of thumb.
 MAX_PREVIEW_ROWS, MAX_PREVIEW_SECONDS = 10_000, 20
+UNMATCHED = "responses: none has the `key` and the number of rows of a request within `wait` of it"
 
 
 def preview(monitor: MonitorSettings, kafka: KafkaSettings | None) -> Iterator[str]:
     """Yields lines on a monitor's columns and its first verdict. Without `kafka`, it reads only a reference file."""
     yield f"{monitor.name}: topic {monitor.topic}"
     reference = None
-    if given := monitor.given_reference():
+    if given := given_reference(monitor):
         path = monitor.reference.tree or monitor.reference.file
         reference = reference_of(given[0], monitor, str(path))
         if isinstance(reference.schema, TreeSchema):
@@ -44,23 +51,20 @@ def preview(monitor: MonitorSettings, kafka: KafkaSettings | None) -> Iterator[s
     if kafka is None:
         return
 
-    raw, total, rejections = sample(
-        kafka,
-        monitor,
-        monitor.time,
-        lambda name: not monitor.ignores(name) or name in monitor.routing_fields,
-        [*monitor.named_fields, *monitor.routing_fields],
-    )
+    raw, total, rejections = sample(kafka, monitor)
     yield from rejections
     if monitor.outcomes:
-        outcomes, _, rejections = sample(kafka, monitor.outcome_topic, monitor.outcomes.time, lambda name: True)
+        outcomes, _, rejections = sample(kafka, monitor, OUTCOMES)
         yield from rejections
         if len(outcomes):
             monitor.check_outcome_fields(outcomes.columns, f"the first records of {monitor.outcomes.topic}")
+            check_places(raw, outcomes, monitor.outcomes)
     if not len(raw):
         yield "  it has no records yet"
         return
     location = f"the first {len(raw):,} records of {monitor.topic}"
+    if monitor.payload or monitor.responses:
+        yield from _unread_fields(kafka, monitor, raw, location)
     for name in monitor.routing_fields:
         if name not in raw.columns:
             raise no_such_field(
@@ -93,6 +97,8 @@ def preview(monitor: MonitorSettings, kafka: KafkaSettings | None) -> Iterator[s
             for name in reference.schema.source_types
             if name not in raw.columns
         )
+    if monitor.topics[RECORDS].unpacking:
+        yield from row_lines(schema, schema.read(raw))
     yield from (f"  {line}" for line in forecast_lines(forecast(monitor, raw, reference, total, time.time())))
 
 
@@ -101,25 +107,55 @@ def _check_prediction(reference: Reference) -> None:
         raise InputError(reference.prediction_problem)
 
 
-def sample(
-    kafka: KafkaSettings, topic: TopicSettings, time_field: str | None, wanted: Wanted, named: Collection[str] = ()
-) -> tuple[Rows, int, list[str]]:
-    """Reads a topic's first records for a preview. The `named` fields get a column, however rare they are.
+def _unread_fields(kafka: KafkaSettings, monitor: MonitorSettings, raw: Rows, location: str) -> Iterator[str]:
+    """Lists what else the messages have, such as outputs and ids, and refuses a prediction that is not among that."""
+    known: dict[str, None] = {}
+    for stream in (each for each in (RECORDS, RESPONSES) if each in monitor.topics):
+        reading = monitor.topics[stream]
+        reading = reading._replace(unpacking=reading.unpacking and replace(reading.unpacking, named=None, keys=()))
+        with closing(Backlog(kafka, reading).batches(everything, MAX_PREVIEW_SECONDS)) as batches:
+            rows = next(filter(len, batches), None)
+        known |= dict.fromkeys(+value_counts([rows]) if rows else ())
+    names = [name for name in known if not name.startswith("\0")]
+    if others := [shown(public_name(name)) for name in names if name not in raw.columns]:
+        yield f"  read only if a setting names them: {', '.join(others[:MAX_LISTED_FIELDS])}"
+    prediction = monitor.prediction
+    for setting, name in prediction.fields.items() if prediction and prediction.vector not in raw.columns else ():
+        if name not in raw.columns:
+            is_unmatched = name in names or (prediction and prediction.vector in names)
+            raise InputError(UNMATCHED) if is_unmatched else no_such_field(setting, name, names, location)
 
-    Returns them, the topic's total number of records, and lines of text that count the rejected messages by reason.
+
+def sample(kafka: KafkaSettings, monitor: MonitorSettings, stream: str = RECORDS) -> tuple[Rows, int, list[str]]:
+    """Reads a stream's first records for a preview, with their responses. Named fields get a column, however rare.
+
+    Returns them, the topic's total number of records, and lines of text that count the messages which gave none.
     """
-    backlog, parts = Backlog(kafka, topic, time_field), []
-    for rows in backlog.batches(wanted, MAX_PREVIEW_SECONDS):
-        parts.append(rows)
+    reading, is_of_records = monitor.topics[stream], stream == RECORDS
+    backlog, topic, parts, messages = Backlog(kafka, reading), reading.settings.topic, [], 0
+    watch = PayloadWatch(reading, "payload", monitor.spelt_fields, may_refuse=False)
+    for batch in backlog.raw_batches(MAX_PREVIEW_SECONDS):
+        watch.note(batch)
+        parts.append(batch.rows(monitor.may_need if is_of_records else everything))
+        messages += len(batch.records) + len(batch.rejections)
         if sum(map(len, parts)) + backlog.rejected.total() >= MAX_PREVIEW_ROWS:
             break
-    rows = gathered(parts, 0)
-    rows = spread_out(rows, *chosen_fields(rows, named))
-    TopicTimes(time_field, topic.topic).check(rows)
+    if is_of_records and watch.problem:
+        raise InputError(f"payload: {watch.problem}")
+    rows, inputs = gathered(parts, 0), Inputs(monitor)
     if backlog.rejected and not len(rows):
-        raise InputError(f"topic: no record of {topic.topic} can be read ({', '.join(backlog.rejected)})")
+        raise InputError(f"topic: no record of {topic} can be read ({', '.join(backlog.rejected)})")
+    lag = backlog.progress.lag_records or 0
+    total = len(rows) + (round(lag * len(rows) / max(messages, 1)) if reading.unpacking else lag)
+    rows = rows.take(slice(MAX_PREVIEW_ROWS))
+    if is_of_records and monitor.responses and len(rows):
+        with closing(Backlog(kafka, monitor.topics[RESPONSES]).batches(everything, MAX_PREVIEW_SECONDS)) as responses:
+            rows = whole(inputs.joined([rows], responses, topic))
+    named = [*monitor.named_fields, *monitor.routing_fields] if is_of_records else []
+    rows = spread_out(rows, *chosen_fields(rows, named))
+    TopicTimes(reading.time_field, topic).check(rows)
     lines = [
-        f"  {count:,} messages of {topic.topic} were rejected or skipped: {reason}"
+        f"  {count:,} messages of {topic} were rejected or skipped: {reason}"
         for reason, count in backlog.rejected.items()
     ]
-    return rows.take(slice(MAX_PREVIEW_ROWS)), len(rows) + (backlog.progress.lag_records or 0), lines
+    return rows, total, [*lines, *(f"  {note}" for note in inputs.notes())]

@@ -8,18 +8,20 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
+from driftwatch.config.inputs import given_reference
 from driftwatch.config.models import MonitorSettings
 from driftwatch.errors import InputError
 from driftwatch.monitor.events import Event
 from driftwatch.monitor.journal import Journal
 from driftwatch.monitor.pipeline import Pipeline
-from driftwatch.monitor.stages.base import RECORDS
+from driftwatch.monitor.stages.base import RECORDS, RESPONSES
 from driftwatch.monitor.status import Status
 from driftwatch.outputs.logs import log_with_fields
 from driftwatch.outputs.snapshot import ReadingStats, Snapshot
 from driftwatch.runtime.blindness import BlindnessWatch
 from driftwatch.runtime.config_changes import check_state_survives, newly_wanted, settings_record
 from driftwatch.runtime.publisher import Publisher
+from driftwatch.runtime.response_deadlines import ResponseDeadlines
 from driftwatch.runtime.topic_reader import SourceOf, TopicReader
 from driftwatch.store.errors import damaged
 from driftwatch.store.records import SessionRecord
@@ -65,16 +67,15 @@ class Session:
         self._new_fields: set[str] = set()
         if saved:
             self._restore(saved)
-        self.announce(self.pipeline.start(settings.given_reference() if settings.group_by or not saved else None))
+        self.announce(self.pipeline.start(given_reference(settings) if settings.group_by or not saved else None))
 
         self._blindness = BlindnessWatch(settings, self.pipeline)
-        self._readers: dict[str, TopicReader] = {}
-        for stream, (topic, time_field) in settings.topics.items():
-            own = saved.readers.get(stream) if saved else None
-            source = source_of(topic, time_field, own.position if own else None)
-            needs_times = stream == RECORDS and settings.goes_by_time
-            unchecked = None if saved and saved.has_settled else time_field
-            self._readers[stream] = TopicReader(settings.name, topic, source, own, publisher, needs_times, unchecked)
+        self._deadlines = settings.responses and ResponseDeadlines(self.pipeline, settings.responses.wait)
+        records, has_settled = saved.readers if saved else {}, bool(saved and saved.has_settled)
+        self._readers = {
+            stream: TopicReader(settings, stream, source_of, records.get(stream), publisher, has_settled)
+            for stream in settings.topics
+        }
 
     @property
     def offsets(self) -> dict[tuple[str, int], int]:
@@ -94,6 +95,8 @@ class Session:
         if not any(lead < 0 and self._readers[stream].source.progress.is_behind for stream, lead in leads.items()):
             read += self._read(RECORDS)
         self._has_read = True
+        if self._deadlines:
+            self.announce(self._deadlines.step(*(self._readers[each].source.progress for each in (RECORDS, RESPONSES))))
         if read and leads:
             self._forget_spare_outcomes()
         self._update_journals()
@@ -159,9 +162,10 @@ class Session:
             unsent_events,
         )
         whole = Snapshot(settings.name, settings.topic, settings, reading=reading, is_live=self._is_live)
+        whole = replace(whole, responses=self.pipeline.response_status)
         own = [self._snapshot(whole, name, self.pipeline.status(name)) for name in self.pipeline.names]
         return (
-            [self._snapshot(whole, settings.name, None), *(replace(each, reading=None) for each in own)]
+            [self._snapshot(whole, settings.name, None), *(replace(each, reading=None, responses=None) for each in own)]
             if settings.group_by
             else own
         )
@@ -188,6 +192,8 @@ class Session:
             else "watching"
         )
         problems = [reader.problem for reader in self._readers.values()]
+        if self._is_live and whole.responses and whole.responses.problem:
+            problems.append(("responses_missing", whole.responses.problem))
         problems.append(status.labels.trouble if status and status.labels and self._is_live else None)
         if status and (problem := self.pipeline.problem_of(name)):
             problems.insert(0, ("failed", problem))
@@ -238,7 +244,8 @@ class Session:
         reader = self._readers[stream]
         if rows := reader.read(self.pipeline.wanted(stream)):
             if stream == RECORDS:
-                backlog = len(rows) + (reader.source.progress.lag_records or 0) * self.settings.sample
+                lag = (reader.source.progress.lag_records or 0) * reader.rows_per_message
+                backlog = len(rows) + lag * self.settings.sample
                 self.pipeline.limit_windows(
                     backlog, MAX_BACKLOG_WINDOWS if self.settings.overload == "skip" else math.inf
                 )

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import closing
 
+from driftwatch.config.inputs import Inputs
 from driftwatch.config.models import MonitorSettings
 from driftwatch.errors import InputError
 from driftwatch.monitor.group_names import GroupNames
 from driftwatch.monitor.history_table import table_of_history
-from driftwatch.monitor.stages.base import OUTCOMES, RECORDS
+from driftwatch.monitor.stages.base import OUTCOMES, RECORDS, RESPONSES
 from driftwatch.sources.kafka.backlog import Backlog
 from driftwatch.sources.kafka.settings import KafkaSettings
 from driftwatch.store.sqlite import scratch_database
@@ -15,7 +16,6 @@ from driftwatch.store.waiting import SqliteWaitingRoom
 from driftwatch.table.flattening import Wanted, everything
 from driftwatch.table.parsing.times import time_text
 from driftwatch.table.rows import Rows
-from driftwatch.table.settings import covers
 
 
 def table_of_range(
@@ -25,11 +25,11 @@ def table_of_range(
     settings = settings.model_copy(update={"start": time_text(since)})
 
     def read(stream: str, wanted: Wanted) -> Iterator[Rows]:
-        yield from Backlog(kafka, *settings.topics[stream]).batches(wanted)
+        yield from Backlog(kafka, settings.topics[stream]).batches(wanted)
 
-    records = read(
-        RECORDS, lambda field: not settings.ignores(field) or any(covers(field, own) for own in settings.routing_fields)
-    )
+    records = read(RECORDS, settings.may_need)
+    if settings.responses:
+        records = Inputs(settings).joined(records, read(RESPONSES, everything), settings.topic)
     with closing(scratch_database()) as database:
         table = table_of_history(
             groups, name, records, read(OUTCOMES, everything), SqliteWaitingRoom(database), (since, until)

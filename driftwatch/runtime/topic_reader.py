@@ -4,12 +4,16 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 
+from driftwatch.config.models import MonitorSettings
+from driftwatch.monitor.stages.base import RECORDS, RESPONSES
 from driftwatch.outputs.logs import log_with_fields
+from driftwatch.runtime.payload_watch import PayloadWatch
 from driftwatch.runtime.publisher import Publisher
 from driftwatch.sources.base import Rejection, Source
 from driftwatch.sources.decoders.messages import SKIP_REASONS
 from driftwatch.sources.kafka.producer import Message
-from driftwatch.sources.settings import TopicSettings
+from driftwatch.sources.payloads.opening import OTHER_SIDE
+from driftwatch.sources.settings import TopicReading
 from driftwatch.store.records import PositionRecord, ReaderRecord
 from driftwatch.table.flattening import Wanted
 from driftwatch.table.rows import Rows
@@ -25,8 +29,11 @@ MAX_DEAD_LETTER_BYTES = 900_000
 #: A monitor is `rejecting` when most recent messages, and more than so many, were rejected. A rule of thumb.
 MAX_HEALTHY_REJECTIONS = 20
 
-#: Opens a source from a topic's settings, the field with its times, and the position to resume from.
-SourceOf = Callable[[TopicSettings, str | None, PositionRecord | None], Source]
+#: After so many messages in a row of the wrong side, such as responses in the place of requests, it is `rejecting` too.
+MAX_WRONG_SIDE_RUN = 1000
+
+#: Opens a source for a topic, from the position to resume from.
+SourceOf = Callable[[TopicReading, PositionRecord | None], Source]
 
 
 class TopicReader:
@@ -34,26 +41,32 @@ class TopicReader:
 
     def __init__(
         self,
-        monitor: str,
-        settings: TopicSettings,
-        source: Source,
+        monitor: MonitorSettings,
+        stream: str,
+        source_of: SourceOf,
         saved: ReaderRecord | None,
         publisher: Publisher,
-        needs_times: bool,
-        time_field: str | None = None,
+        has_settled: bool,
     ) -> None:
-        """If it `needs_times`, records that are dated in the future are set aside. Else they go on without a time.
-
-        With a `time_field`, the first records' times are checked for a spelling that would be misread.
-        """
-        self._needs_times = needs_times
-        self._times = TopicTimes(time_field, settings.topic)
-        self.source, self._monitor, self._settings, self._publisher = source, monitor, settings, publisher
+        """Unless the monitor `has_settled`, it refuses first records whose times or form would be misread."""
+        reading, is_of_records = monitor.topics[stream], stream == RECORDS
+        self.source, self._settings = source_of(reading, saved.position if saved else None), reading.settings
+        self._monitor, self._publisher = monitor.name, publisher
+        #: If so, records that are dated in the future are set aside. Else they go on without a time.
+        self._needs_times = is_of_records and monitor.goes_by_time
+        #: If so, the requests' reader has the same topic, and counts its rejections.
+        self._is_second_reader = stream == RESPONSES and monitor.has_both_sides
+        self._times = TopicTimes(None if has_settled else reading.time_field, reading.settings.topic)
+        setting = "payload" if is_of_records else f"{stream}.payload"
+        self._payload = PayloadWatch(reading, setting, monitor.spelt_fields, is_of_records and not has_settled)
+        self._wrong_side: tuple[str, int] = "", 0  # the reason, and the length of its run
+        self._has_had_a_record = False
         self.rejected, self.skipped = Counter(saved.rejected if saved else {}), Counter(saved.skipped if saved else {})
         self._logged = Counter[str]()
         self._recent_bad = self._recent_all = 0.0
         self._last_reason = ""
-        self.last_read = 0  # the messages that were handed on or, if those are more, fetched
+        self.last_read = 0  # the rows and rejections that were handed on or, if those are more, the messages fetched
+        self.rows_per_message = 1.0
         self.last_set_aside = 0  # those of them that were dated in the future, and went no further
 
     def to_record(self) -> ReaderRecord:
@@ -64,15 +77,25 @@ class TopicReader:
         """The blind state that this topic puts the monitor in, with a sentence on its cause, or None."""
         is_rejecting = self._recent_bad > max(self._recent_all / 2, MAX_HEALTHY_REJECTIONS)
         rejecting = ("rejecting", f"most messages of {self._settings.topic} cannot be read: {self._last_reason}")
-        return self.source.progress.problem or (rejecting if is_rejecting else None)
+        if not is_rejecting and self._wrong_side[1] > (MAX_WRONG_SIDE_RUN if self._has_had_a_record else 0):
+            is_rejecting, rejecting = True, ("rejecting", f"{self._settings.topic} holds only {self._wrong_side[0]}s")
+        needs_payload = (advice := self._payload.problem) and ("needs_payload", advice)
+        return self.source.progress.problem or needs_payload or (rejecting if is_rejecting else None)
 
     def read(self, wanted: Wanted) -> Rows | None:
         """Returns the wanted fields of the records that have been fetched, or None if there are none."""
         batch, self.last_set_aside = self.source.read(0), 0
-        self.skipped.update(each.reason for each in batch.rejections if each.reason in SKIP_REASONS)
-        rejected = [each for each in batch.rejections if each.reason not in SKIP_REASONS]
+        self._payload.note(batch)
+        passed_over = [] if self._is_second_reader else [each for each in batch.rejections if each.reason != OTHER_SIDE]
+        self.skipped.update(skips := Counter(each.reason for each in passed_over if each.reason in SKIP_REASONS))
+        rejected = [each for each in passed_over if each.reason not in SKIP_REASONS]
+        self._has_had_a_record |= len(batch.records) > 0
+        side = max(("request", "response"), key=skips.__getitem__)
+        if len(batch.records) or skips[side]:
+            self._wrong_side = side, 0 if len(batch.records) else self._wrong_side[1] + skips[side]
         count = len(batch.records) + len(rejected)
-        self.last_read = max(len(batch.records) + len(batch.rejections), batch.fetched)
+        self.last_read = max(len(batch.stamps) + len(batch.rejections), batch.fetched)
+        self.rows_per_message = len(batch.stamps) / len(batch.records) if len(batch.records) else self.rows_per_message
         decay = (1 - 1 / REJECTION_AVERAGE_MESSAGES) ** count
         self._recent_bad, self._recent_all = decay * self._recent_bad + len(rejected), decay * self._recent_all + count
         if rejected:

@@ -4,14 +4,18 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 from driftwatch.compute.arrays import Bools
 from driftwatch.sources.decoders.json_columns import JsonColumnReader
 from driftwatch.store.records import PositionRecord
 from driftwatch.table.flattening import Wanted
 from driftwatch.table.lazy_columns import Items, LazyColumns, items_of
+from driftwatch.table.parsing.durations import HOUR
 from driftwatch.table.rows import Rows, Stamps, unknown_stamps
+
+#: A time that is further ahead is wrong. A local time that is taken for UTC is up to 14 hours ahead.
+MAX_FUTURE_SECONDS = 15 * HOUR
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class Batch:
     def rows(self, wanted: Wanted) -> Rows:
         """Returns the records' wanted fields as a table, whose columns are decoded on first use."""
         return Rows(LazyColumns(self.records, partial(self.column_reader.columns, wanted)), self.stamps)
+
+    def flat_record(self, at: int) -> Any:
+        """Gives one of the records, as a dict or as JSON, if it is taken to be flat."""
+        return self.records[at]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from msgspec import structs
 from river.datasets.synth import Agrawal
 
 from driftwatch.sources.base import Batch, Progress, Source, start_of
-from driftwatch.sources.settings import TopicSettings
+from driftwatch.sources.settings import TopicReading
 from driftwatch.store.records import PositionRecord
 from driftwatch.table.flattening import Record
 from driftwatch.table.lazy_columns import items_of
@@ -85,10 +85,10 @@ class DemoTopics:
         self._stream, self._endless, self._row = applications(seed), endless, 0
         self._decisions: list[tuple[int, Record]] = []
 
-    def source(self, settings: TopicSettings, *_: object) -> Source:
-        if settings.topic == OUTCOMES_TOPIC:
-            return _DemoSource(settings.topic, self._next_decisions, lambda: False)
-        return _DemoSource(settings.topic, self._next_applications, lambda: self._row < LAST_ROW)
+    def source(self, reading: TopicReading, *_: object) -> Source:
+        if (topic := reading.settings.topic) == OUTCOMES_TOPIC:
+            return _DemoSource(topic, self._next_decisions, lambda: False)
+        return _DemoSource(topic, self._next_applications, lambda: self._row < LAST_ROW)
 
     def _next_applications(self) -> list[tuple[int, Record]]:
         size = BATCH_ROWS * (self._row < LAST_ROW or self._endless)

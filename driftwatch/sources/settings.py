@@ -1,11 +1,12 @@
 """The settings that say which topic a monitor reads, where it starts, and how it keeps up."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, field_validator
 
 from driftwatch.settings import Settings, Share, TopicName
+from driftwatch.sources.payloads.settings import Unpacking
 from driftwatch.table.parsing.cells import moment_in
 from driftwatch.table.parsing.durations import HOUR, Duration, seconds_in
 
@@ -40,3 +41,11 @@ class TopicSettings(Settings):
         """Returns the Unix time that `start` stands for, if it is a time or a duration."""
         moment = moment_in(self.start)
         return now - seconds_in(self.start) if math.isnan(moment) else moment
+
+
+class TopicReading(NamedTuple):
+    """All that a source needs to know about one topic."""
+
+    settings: TopicSettings
+    time_field: str | None = None
+    unpacking: Unpacking | None = None  # None if each message is simply a record

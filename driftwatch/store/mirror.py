@@ -21,8 +21,11 @@ from driftwatch.store.records import FORMAT
 from driftwatch.store.sqlite import cache_database
 from driftwatch.store.state_file import StateFile
 
-#: For each table, the bits of a row's id that stay within its page. Outcomes are many and small.
-PAGE_BITS = {"state": 0, "chunks": 0, "unsent": 0, "past_references": 0, "waiting": 0, "outcomes": 10}
+#: For each table, the bits of a row's id that stay within its page. Outcomes and responses are many and small.
+PAGE_BITS = {
+    **dict.fromkeys(("state", "chunks", "unsent", "past_references", "waiting", "requests"), 0),
+    **dict.fromkeys(("outcomes", "responses"), 10),
+}
 #: The most bytes in one message: half of a Kafka broker's default limit of about 1 MB.
 PIECE_BYTES = 500_000
 

@@ -15,7 +15,7 @@ import msgspec
 from driftwatch.table.chunk import Chunk
 
 #: The version of the stored format: of these records, of the tables, and of the way in which rows are encoded.
-FORMAT = 4
+FORMAT = 5
 
 Value = TypeVar("Value")
 Target = TypeVar("Target")
@@ -566,10 +566,32 @@ class LabelJoinRecord(Record, tag="label_join"):
     matching: MatchWatchRecord
 
 
-StageRecord = LabelJoinRecord
-#: A row of the table `outcomes`: the key's hash, when it was seen, when it says that it happened, and the label.
-#: One that has no label counts only toward the share of matches, and notes a record's key if it states no time.
-OutcomeRow = tuple[int, float, float, str]
+class ResponseProgressRecord(Record):
+    clock: ClockRecord
+    request_times: list[float]
+    reached: float
+    arrived: int
+    released: int
+    overdue: int
+    responses: int
+    has_had_a_key: bool
+    first_piece: int
+    next_piece: int
+    unanswered: int
+    unanswered_run: int
+
+
+class ResponseJoinRecord(Record, tag="response_join"):
+    progress: ResponseProgressRecord
+    head: Chunk | None
+    matching: MatchWatchRecord
+
+
+StageRecord = LabelJoinRecord | ResponseJoinRecord
+#: A row of the table `outcomes` or `responses`: the key's hash, when it was seen, when an outcome says that it happened
+#: or a response's number, the label or the response's fields as JSON, and the row's own number.
+#: An outcome without a label counts only toward the share of matches, and notes a record's key if it states no time.
+PartnerRow = tuple[int, float, float, str, int]
 
 
 class PipelineRecord(Record):
@@ -656,6 +678,11 @@ class BindingSettingsRecord(Record):
     outcomes_default: str | None
     outcomes_time: str | None
     outcomes_where: dict[str, MatchRecord] | None
+    outcomes_place: str | None
+    #: Each of these as JSON, with only the keys that bind.
+    payload: str | None
+    responses: str | None
+    outcomes_payload: str | None
     reference: tuple[int | None, int | None, str | None, str | None]  # rows, span, and the file's or tree's name
 
 

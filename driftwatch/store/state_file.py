@@ -16,7 +16,7 @@ from driftwatch.store.errors import damaged, subject_of
 from driftwatch.store.migrations.chain import format_of_database, migrate
 from driftwatch.store.records import FORMAT, ReferenceRecord, SessionRecord
 from driftwatch.store.sqlite import connect, lock, scratch_database
-from driftwatch.store.waiting import SqliteWaitingRoom
+from driftwatch.store.waiting import OUTCOME_TABLES, RESPONSE_TABLES, SqliteWaitingRoom
 from driftwatch.table.chunk import Chunk
 from driftwatch.table.rows import Rows
 
@@ -83,7 +83,7 @@ class StateFile:
 
     def clear(self) -> None:
         """Forgets the state and the waiting records, as of the next save."""
-        for table in ("state", "chunks", "waiting", "outcomes"):
+        for table in ("state", "chunks", *OUTCOME_TABLES, *RESPONSE_TABLES):
             self.database.execute(f"DELETE FROM {table}")
         self._numbers = {}
 

@@ -192,12 +192,6 @@ def is_exact(numbers: Numbers) -> bool:
     )
 
 
-def numbers_of_float32(values: ArrayLike) -> Numbers:
-    """Converts float32 values by way of their decimal text, so that a float32 0.1 equals the 0.1 of JSON."""
-    distinct, codes = np.unique(np.asarray(values, np.float32), return_inverse=True)
-    return numbers_of(distinct.astype(str).astype(np.float64)[codes])
-
-
 def joined(parts: Sequence[Column]) -> Column:
     """Concatenates columns: as numbers if all are numbers, and else as text."""
     numbers = [part.values for part in parts if isinstance(part, Numbers)]

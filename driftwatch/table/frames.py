@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from driftwatch.compute.arrays import Ints
 from driftwatch.errors import InputError
-from driftwatch.table.columns import Column, Numbers, column_of, empty_column, is_exact, numbers_of, numbers_of_float32
+from driftwatch.table.columns import Column, Numbers, column_of, empty_column, is_exact, numbers_of
 from driftwatch.table.field_names import check_distinct
 from driftwatch.table.flattening import (
     MAX_OBJECT_KEYS,
@@ -20,6 +20,7 @@ from driftwatch.table.flattening import (
     everything,
     rows_of_records,
 )
+from driftwatch.table.narrow_floats import widened
 from driftwatch.table.parsing.cells import COMPOUND, text_of
 from driftwatch.table.rows import Rows, unknown_stamps
 
@@ -129,7 +130,7 @@ def _starts_with_probabilities(series: nw.Series[Any]) -> bool:
 
 def _numbers(values: ArrayLike, is_float: bool, is_narrow: bool) -> Numbers | None:
     """Makes a column of numbers, or gives None for integers that a float cannot hold."""
-    numbers = numbers_of_float32(values) if is_float and is_narrow else numbers_of(values)
+    numbers = numbers_of(widened(np.asarray(values, np.float32)) if is_float and is_narrow else values)
     return numbers if is_float or is_exact(numbers) else None
 
 

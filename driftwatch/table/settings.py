@@ -8,6 +8,7 @@ from pydantic import field_validator, model_validator
 from driftwatch.settings import Settings
 from driftwatch.table.column_types.registry import COLUMN_TYPES
 from driftwatch.table.field_meanings import is_personal_field
+from driftwatch.table.places import PLACE_PREFIX
 from driftwatch.table.plain_fields import is_data_as_key
 from driftwatch.table.prediction_settings import PredictionSettings, expanded_prediction
 
@@ -112,7 +113,8 @@ class ColumnSettings(Settings):
 
     def _excludes(self, name: str) -> bool:
         is_data = is_data_as_key(name) and not self.mentions(name)
-        return is_data or name in CARRIED_COLUMNS or any(covers(pattern, name) for pattern in self.ignore)
+        is_carried = name in CARRIED_COLUMNS or name.startswith(PLACE_PREFIX)
+        return is_data or is_carried or any(covers(pattern, name) for pattern in self.ignore)
 
 
 def covers(pattern: str, name: str) -> bool:

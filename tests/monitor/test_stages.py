@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from driftwatch.errors import InputError
 from driftwatch.monitor.joins.label_lookup import LabelLookup
 from driftwatch.monitor.joins.labels import LabelJoin
+from driftwatch.monitor.joins.responses import ResponseJoin
 from driftwatch.monitor.settings import EngineSettings
-from driftwatch.monitor.stages.base import OUTCOMES, RECORDS, Stage, StreamBatch, through
+from driftwatch.monitor.stages.base import OUTCOMES, RECORDS, RESPONSES, Stage, StreamBatch, through
 from driftwatch.monitor.stages.filter import Filter
 from driftwatch.store.codec import decode, encode
 from driftwatch.store.records import StageRecord
@@ -29,12 +30,14 @@ _numbers = np.arange(SIZE)
 TABLES = {
     RECORDS: pd.DataFrame({"key": _numbers, "at": 10**9 + _numbers, "size": _numbers % 7, "unused": 1}),
     OUTCOMES: pd.DataFrame({"key": _numbers, "at": 10**9 + _numbers + 5, "y": _numbers % 3, "unused": 1}),
+    RESPONSES: pd.DataFrame({"key": _numbers, "at": 10**9 + _numbers + 1, "p": _numbers / SIZE, "unused": 1})[::-1],
 }
 SETTINGS = EngineSettings(label="y", time="at", outcomes={"key": "key", "time": "at", "wait": "60s"})
 #: For each stage, what makes one from a waiting room, which outlasts a restart.
 EXAMPLES = {
     Filter: lambda room: Filter({"size": Match(min=2)}, lambda *_: None),
     LabelJoin: lambda room: LabelJoin(SETTINGS, room, b"secret"),
+    ResponseJoin: lambda room: ResponseJoin(EngineSettings(prediction="p", responses={"key": "key"}), room, b"secret"),
     LabelLookup: lambda room: LabelLookup(SETTINGS.outcomes, "y", rows_of(TABLES[OUTCOMES]), "the table"),
 }
 stages = pytest.mark.parametrize("make", EXAMPLES.values(), ids=[each.__name__ for each in EXAMPLES])

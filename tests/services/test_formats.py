@@ -12,7 +12,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from driftwatch.sources.kafka.settings import KafkaSettings
 from driftwatch.sources.kafka.topic import TopicSource
-from driftwatch.sources.settings import TopicSettings
+from driftwatch.sources.settings import TopicReading, TopicSettings
 from tests.services.harness import eventually, messages_of, on_each_client
 from tests.sources.registry import Registry
 from tests.tables import drifting, quiet
@@ -136,7 +136,7 @@ def test_ids_in_headers_are_read_and_a_wrong_path_to_the_registry_loses_no_messa
 
     def source_at(url, position=None):
         kafka = KafkaSettings(bootstrap_servers=broker.address, client=client, schema_registry={"url": url})
-        return closing(TopicSource(kafka, TopicSettings(topic=topic), None, position))
+        return closing(TopicSource(kafka, TopicReading(TopicSettings(topic=topic)), position))
 
     with source_at(f"{url}/wrong") as wrong:
         eventually(lambda: not wrong.read(0.1).rejections and wrong.progress.problem)

@@ -27,8 +27,8 @@ STEPS = {
     "a large state": lambda file, random: file.save({"x": random.randbytes(3 * PIECE_BYTES)}, [], 0),
     "events": lambda file, random: file.save({}, [{"n": random.random()}] * 2, 0),
     "sent": lambda file, random: file.mark_sent(random.randrange(6)),
-    "outcomes": lambda file, random: file.room.add_outcomes([(n, random.random(), 0.0, "a") for n in range(1500)]),
-    "forgotten": lambda file, random: file.room.forget_outcomes(random.random()),
+    "outcomes": lambda file, random: file.room.add_partners([(n, random.random(), 0.0, "a") for n in range(1500)]),
+    "forgotten": lambda file, random: file.room.forget_partners(random.random()),
     "retired": lambda file, _: file.database.execute(
         "REPLACE INTO past_references VALUES ('m', 'only', 1, 0, '', x'')"
     ),

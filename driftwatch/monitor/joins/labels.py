@@ -6,7 +6,6 @@ then. Reference and window are so censored at the same age, and a class that is 
 drift.
 """
 
-import hashlib
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -16,16 +15,18 @@ import numpy as np
 from driftwatch.compute.arrays import Floats
 from driftwatch.errors import InputError
 from driftwatch.monitor.fields import EARLY_CHECK_ROWS
-from driftwatch.monitor.joins.keys import KEY_HASH_RANGE, hashed_keys, with_made_up_keys
+from driftwatch.monitor.joins.keys import KEY_HASH_RANGE, with_made_up_keys
 from driftwatch.monitor.joins.matching import MatchWatch
+from driftwatch.monitor.joins.outcome_places import PlaceCheck, outcome_places, record_places
 from driftwatch.monitor.joins.progress import JoinProgress
 from driftwatch.monitor.joins.waiting_room import WaitingRoom
+from driftwatch.monitor.joins.windowed import WindowedJoin
 from driftwatch.monitor.settings import EngineSettings
 from driftwatch.monitor.stages.base import LABELLED_RECORDS, OUTCOMES, RECORDS, Stage, StreamBatch
 from driftwatch.monitor.status import LabelStatus
 from driftwatch.monitor.windows.clock import Clock
 from driftwatch.monitor.windows.time_gate import TimeGate, with_stated_times
-from driftwatch.store.records import JoinProgressRecord, LabelJoinRecord, MatchWatchRecord, OutcomeRow, copied
+from driftwatch.store.records import JoinProgressRecord, LabelJoinRecord, MatchWatchRecord, PartnerRow, copied
 from driftwatch.table.chunk import Chunk, load_all
 from driftwatch.table.columns import Numbers, column_of
 from driftwatch.table.field_names import no_such_field
@@ -60,7 +61,8 @@ class LabelJoin(Stage):
         self._columns_to_keep = columns_to_keep or (lambda rows: [(rows, list(filter(settings.wants, rows.names)))])
         assert settings.outcomes and settings.label
         self._settings, self._outcomes, self._label = settings, settings.outcomes, settings.label
-        self._room, self._secret = room, hashlib.blake2b(secret).digest()
+        self._room, self._join = room, WindowedJoin(room, secret, self._outcomes.wait)
+        self._places = PlaceCheck(self._outcomes)
         self._slot_seconds = self._outcomes.wait / SLOTS_PER_WAIT
         self.progress = JoinProgress()
         self.matching = MatchWatch()
@@ -118,7 +120,7 @@ class LabelJoin(Stage):
     def note_filtered(self, raw: Rows) -> None:
         """Takes records that a filter has dropped, so that their outcomes do not seem to match none."""
         if self._outcomes.default is not None:
-            keys = hashed_keys(raw.column(self._outcomes.key_in_records), self._secret)
+            keys = self._keys_of_records(raw)
             self._note_keys(
                 keys, np.fmax(with_stated_times(raw, self._settings.time).times, self.progress.record_clock.now)
             )
@@ -131,16 +133,21 @@ class LabelJoin(Stage):
         progress, reach = self.progress, self._outcomes.wait + self._slot_seconds
         first = float(np.fmax(progress.record_clock.now + reach, -np.inf))
         last = progress.outcome_clock.now - 2 * self._outcomes.wait
-        if last > first and self._room.forget_outcomes(last, first):
+        if last > first and self._room.forget_partners(last, first):
             progress.gaps = [*(gap for gap in progress.gaps if gap[0] != first), (first, last)]
 
     @property
     def status(self) -> LabelStatus:
         return self.progress.status(self._outcomes, self._slot_seconds, self._losses(self.matching.loss))
 
+    def _keys_of_records(self, rows: Rows) -> Floats:
+        if not self.progress.matched:
+            self._places.note_records(rows)
+        return self._join.keys_of(rows, self._outcomes.key_in_records, record_places(rows, self._outcomes))
+
     def _process_records(self, rows: Rows, back_to: float | None) -> Iterator[StreamBatch]:
         """Hands on decoded records, and lets them wait. A served model's estimates need each one's key."""
-        keys = hashed_keys(rows.column(self._outcomes.key_in_records), self._secret)
+        keys = self._keys_of_records(rows)
         arriving = rows
         if self._settings.prediction:
             known = Numbers(np.where(matches(self._outcomes.where, rows), keys, np.nan))
@@ -198,7 +205,10 @@ class LabelJoin(Stage):
             progress.gaps = [(first, min(last, time)) for first, last in progress.gaps if first < time]
         seen = np.fmax(raw.times, progress.note_outcome_times(raw.times, settings))
         stated = with_stated_times(raw, settings.time).times
-        keys, labels = hashed_keys(raw.column(settings.key), self._secret), raw.categories(self._label)
+        keys = self._join.keys_of(raw, settings.key, outcome_places(raw, settings))
+        labels = raw.categories(self._label)
+        if not progress.matched:
+            self._places.note_outcomes(raw)
         usable = ~np.isnan(keys) & ~labels.missing & ~np.isnan(seen)
         progress.outcomes += len(raw)
         progress.usable_outcomes += int(usable.sum())
@@ -212,10 +222,8 @@ class LabelJoin(Stage):
             usable, keys = ~np.isnan(seen), with_made_up_keys(keys, progress.outcomes - len(raw))
         # Twice the rate, since an outcome may come before its record, and the rate may have risen by then.
         usable &= keys < 2 * max((rate for _, rate in progress.waiting.values()), default=1) * KEY_HASH_RANGE
-        columns = keys[usable].astype(np.int64), seen[usable], np.fmin(stated, seen)[usable]
-        self._room.add_outcomes(
-            list(zip(*(c.tolist() for c in columns), labels.take(usable).lookup(str, "").tolist(), strict=True))
-        )
+        contents = labels.take(usable).lookup(str, "").tolist()
+        self._join.add_partners(keys[usable], seen[usable], np.fmin(stated, seen)[usable], contents)
 
     def _release(self) -> Iterator[Rows]:
         """Yields the records that are mature by the outcomes' clock, which stands still while outcomes are held up."""
@@ -243,7 +251,7 @@ class LabelJoin(Stage):
                 for rows in self._room.take_records(slot)
                 if has_begun and not progress.is_incomplete
             ]
-            self._room.forget_outcomes(start - wait)
+            self._room.forget_partners(start - wait)
             if parts:
                 progress.note_released(sum(found for _, found in parts), sum(len(rows) for rows, _ in parts))
                 yield from (rows for rows, _ in parts)
@@ -299,14 +307,7 @@ class LabelJoin(Stage):
             columns[WAIT_COLUMN] = Numbers(np.nan_to_num(delays, nan=2 * self._outcomes.wait))
         return rows.having(columns), int((~np.isnan(delays)).sum())
 
-    def _latest_outcomes(self, rows: Rows, until: float = math.inf) -> list[OutcomeRow | None]:
+    def _latest_outcomes(self, rows: Rows, until: float = math.inf) -> list[PartnerRow | None]:
         """Finds for each record the latest outcome within `wait` of it, among those that were seen by a time."""
-        keys, wait = rows.numbers(KEY_COLUMN).astype(np.int64).tolist(), self._outcomes.wait
-        known: dict[int, list[OutcomeRow]] = {}
-        for outcome in self._room.outcomes_for(keys):
-            if outcome[1] <= until:
-                known.setdefault(outcome[0], []).append(outcome)
-        return [
-            next((each for each in known[key][::-1] if abs(each[1] - time) <= wait), None) if key in known else None
-            for key, time in zip(keys, rows.times.tolist(), strict=True)
-        ]
+        found = self._join.partners_of(rows.numbers(KEY_COLUMN), rows.times, until)
+        return [own[-1] if own else None for own in found]

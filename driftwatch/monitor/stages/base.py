@@ -3,13 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from driftwatch.store.records import StageRecord
 from driftwatch.table.rows import Rows
 
-#: The streams that rows travel on: the monitor's own topic, its late labels, and the records joined with those.
-RECORDS, OUTCOMES, LABELLED_RECORDS = "records", "outcomes", "labelled records"
+#: The streams that rows travel on: the monitor's own topic, the model's responses, the late labels, and the records
+#: joined with those.
+RECORDS, RESPONSES, OUTCOMES, LABELLED_RECORDS = "records", "responses", "outcomes", "labelled records"
 
 
 class StreamBatch(NamedTuple):
@@ -47,7 +48,7 @@ class Stage(ABC):
         """Gives the stage's state for storing, or None if it has none."""
         return None
 
-    def restore(self, record: StageRecord) -> None:
+    def restore(self, record: Any) -> None:
         """Takes over a state that `to_record` gave."""
         raise TypeError(f"the stage {self.name} has no state")
 

@@ -80,6 +80,9 @@ def _samples(snapshot: Snapshot, url: str) -> Iterator[Sample]:
         yield "test_alert_info", (snapshot.test_alert[0],), 1
     if snapshot.reading:
         yield from _reading(snapshot.reading)
+    if snapshot.responses:
+        yield "unanswered_requests_total", (), snapshot.responses.unanswered
+        yield "records_awaiting_response", (), snapshot.responses.waiting
     if (status := snapshot.status) is None:
         return
     yield from _progress(status)

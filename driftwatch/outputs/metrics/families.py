@@ -77,6 +77,8 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
     "reference_version": ("The number of the reference in use.", ()),
     "reference_aged": ("1 once the stream has long been at an ordinary distance from the reference.", ()),
     "unwatched_fields": ("Fields that the records have and the reference lacks.", ()),
+    "unanswered_requests_total": ("Requests that got no response within the wait.", ()),
+    "records_awaiting_response": ("Rows of requests that wait for a response, or behind one that does.", ()),
     "waiting_records": ("Records that wait for their labels.", ()),
     "label_coverage_ratio": ("Of the latest records to come of age, the share that had an outcome.", ()),
     "label_delay_seconds": ("How long labels take to come.", ("percentile",)),

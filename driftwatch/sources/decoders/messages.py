@@ -20,7 +20,7 @@ MAX_PLAIN_BYTES = 4000
 #: In Confluent's wire format a schema's id starts with one of these bytes: before a number, and before a GUID.
 SCHEMA_ID_MARKS = (b"\0", b"\1")
 #: The reasons for skipping a message that is valid, but holds no record.
-SKIP_REASONS = frozenset({"tombstone", "deletion"})
+SKIP_REASONS = frozenset({"tombstone", "deletion", "empty_batch", "error_response", "feedback", "request", "response"})
 
 #: A record, or the reason why a message gave none.
 Decoded = dict[str, Any] | str
@@ -85,15 +85,20 @@ def decode_json(value: bytes) -> Decoded:
 def parse_json(value: bytes) -> Decoded:
     """Decodes a JSON object of any size, or returns the reason for rejecting the message."""
     try:
-        record = _decode(value)
+        record = parse_any_json(value)
     except RecursionError:
         return "too_deep"
     except ValueError:
-        try:
-            record = from_json(value)  # takes NaN, which Python producers write and msgspec refuses
-        except ValueError:
-            return "not_json"
+        return "not_json"
     return record if type(record) is dict else "not_an_object"
+
+
+def parse_any_json(value: bytes) -> Any:
+    """Decodes any JSON value, or raises `ValueError`."""
+    try:
+        return _decode(value)
+    except ValueError:
+        return from_json(value)  # takes NaN, which Python producers write and msgspec refuses
 
 
 def within_limits(record: dict[str, Any]) -> Decoded:

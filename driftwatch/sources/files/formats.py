@@ -9,15 +9,13 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from pydantic_core import from_json
-
 from driftwatch.errors import InputError
-from driftwatch.sources.decoders.messages import decode_json
 from driftwatch.sources.files.compression import open_unpacked, unpacked_name
+from driftwatch.sources.files.json_files import json_batches
 from driftwatch.sources.files.settings import FileFormat, FileOptions
 from driftwatch.sources.files.spreadsheets import FILE_BATCH_ROWS, HEAD_LINES, tables_of
+from driftwatch.sources.payloads.reading import MessageReader
 from driftwatch.table.field_names import check_distinct
-from driftwatch.table.flattening import rows_of_records
 from driftwatch.table.frames import rows_of
 from driftwatch.table.rows import Rows
 
@@ -27,6 +25,7 @@ PARQUET_BUFFER_BYTES = 2**20
 MAX_NOTE_SHEET_LINES = 10
 
 _SUFFIXES: dict[str, FileFormat] = {
+    **dict.fromkeys((".csv", ".tsv"), "csv"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".feather", ".arrow"), "arrow"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
@@ -34,16 +33,16 @@ _SUFFIXES: dict[str, FileFormat] = {
 }
 
 
-def format_of(path: Path) -> FileFormat:
-    """Guesses a file's format from its name, and takes an unknown suffix for CSV."""
-    kind = _SUFFIXES.get(unpacked_name(path).suffix.lower(), "csv")
+def format_of(path: Path, default: FileFormat = "csv") -> FileFormat:
+    """Guesses a file's format from its name."""
+    kind = _SUFFIXES.get(unpacked_name(path).suffix.lower(), default)
     if path.suffix.lower() == ".zip" and kind not in ("csv", "jsonl"):
         raise InputError("only CSV and JSON are read from an archive; unpack it")
     return kind
 
 
 def _csv(path: Path, options: FileOptions) -> Iterator[Rows]:
-    with _open_text(path, options) as text:
+    with open_text(path, options) as text:
         head = list(islice(text, (options.skip or 0) + HEAD_LINES))
         # The delimiter is the mark whose median count the most lines share, so no title or decimal comma decides.
         bare = [re.sub(r'"[^"]*"', "", line) for line in head[options.skip :] if line.strip()] or [""]
@@ -108,29 +107,9 @@ def _dictionary_columns(file: Any) -> list[str]:
     ]
 
 
-def _json_lines(path: Path, options: FileOptions) -> Iterator[Rows]:
-    with _open_text(path, options) as text:
-        lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
-        first = list(islice(lines, 1))
-        if first and first[0][1].lstrip().startswith("["):
-            yield _json_array(first[0][1] + text.read())
-            return
-        rest = chain(first, lines)
-        while batch := list(islice(rest, FILE_BATCH_ROWS)):
-            records = []
-            for number, line in batch:
-                record = decode_json(line.encode())
-                if isinstance(record, str):
-                    raise InputError(f"line {number} is not a JSON object; each line must be one record")
-                records.append(record)
-            yield rows_of_records(records)
-
-
-def _json_array(text: str) -> Rows:
-    try:
-        return rows_of(from_json(text))
-    except ValueError as error:
-        raise InputError(f"neither one JSON object a line, nor an array of them: {error}") from None
+def json_file(path: Path, options: FileOptions, reader: MessageReader | None = None) -> Iterator[Rows]:
+    with open_text(path, options) as text:
+        yield from json_batches(text, reader)
 
 
 def _excel(path: Path, options: FileOptions) -> Iterator[Rows]:
@@ -153,11 +132,11 @@ FORMATS: dict[FileFormat, Callable[[Path, FileOptions], Iterator[Rows]]] = {
     "csv": _csv,
     "parquet": _parquet,
     "arrow": _arrow,
-    "jsonl": _json_lines,
+    "jsonl": json_file,
     "excel": _excel,
 }
 
 
-def _open_text(path: Path, options: FileOptions) -> IO[str]:
+def open_text(path: Path, options: FileOptions) -> IO[str]:
     source = sys.stdin.buffer if str(path) == "-" else open_unpacked(path)
     return io.TextIOWrapper(source, options.encoding or "utf-8-sig", newline="")

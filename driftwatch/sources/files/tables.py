@@ -2,7 +2,8 @@
 
 import glob
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from urllib.parse import unquote
@@ -12,8 +13,9 @@ import numpy as np
 from driftwatch.errors import InputError
 from driftwatch.sources.files.compression import DAMAGE
 from driftwatch.sources.files.decimal_marks import DecimalMarks
-from driftwatch.sources.files.formats import FORMATS, format_of
+from driftwatch.sources.files.formats import FORMATS, format_of, json_file, open_text
 from driftwatch.sources.files.settings import FileOptions
+from driftwatch.sources.payloads.reading import MessageReader
 from driftwatch.table.columns import column_of
 from driftwatch.table.field_names import as_named
 from driftwatch.table.rows import Rows, concatenate
@@ -22,6 +24,9 @@ from driftwatch.table.time_column import TimeColumn
 #: The name that Hive gives to the partition of missing values.
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
+#: Reads a file from its start, each time that it is called.
+Batches = Callable[[], Iterator[Rows]]
+
 
 def read_file(path: Path, options: FileOptions) -> Rows:
     """Reads a whole table, and numbers its rows."""
@@ -29,25 +34,28 @@ def read_file(path: Path, options: FileOptions) -> Rows:
     return rows.stamped(row=np.arange(len(rows)))
 
 
-def count_rows(path: Path, options: FileOptions, limit: int) -> int | None:
+def count_rows(path: Path, batches: Batches, limit: int) -> int | None:
     """Counts a file's rows until `limit` is reached. Returns None for a pipe, which can be read only once."""
-    if _is_pipe(path):
+    if is_pipe(path):
         return None
     count = 0
-    for rows in read_batches(path, options):
+    for rows in batches():
         if (count := count + len(rows)) >= limit:
             break
     return count
 
 
-def read_batches(path: Path, options: FileOptions) -> Iterator[Rows]:
-    """Yields the rows of a file, of a folder's or a glob's files in name order, or of standard input for `-`."""
+def read_batches(path: Path, options: FileOptions, reader: MessageReader | None = None) -> Iterator[Rows]:
+    """Yields the rows of a file, of a folder's or a glob's files in name order, or of standard input for `-`.
+
+    With a `reader`, JSON holds logged messages.
+    """
     is_empty = True
     for file in _files(path):
         numbers = DecimalMarks(options.decimal)
         try:
-            kind = options.format or format_of(file)
-            for rows in FORMATS[kind](file, options):
+            kind = options.format or format_of(file, "jsonl" if reader and reader.unpacking.payload else "csv")
+            for rows in json_file(file, options, reader) if kind == "jsonl" else FORMATS[kind](file, options):
                 if kind in ("csv", "excel"):
                     rows = numbers.read(_without_blank_rows(rows))
                 if len(rows):
@@ -66,29 +74,39 @@ def read_batches(path: Path, options: FileOptions) -> Iterator[Rows]:
         raise InputError(f"{path}: has no rows")
 
 
-def read_history(path: Path, options: FileOptions, names: Collection[str], time: str | None) -> Iterator[Rows]:
+def first_lines(path: Path, options: FileOptions, count: int) -> list[str]:
+    """Gives the first lines of a JSON file, and none of any other file or of a pipe."""
+    file = _files(path)[0]
+    if is_pipe(file) or (options.format or format_of(file)) != "jsonl":
+        return []
+    with suppress(UnicodeError, *DAMAGE), open_text(file, options) as text:  # reading it in full says what is wrong
+        return list(islice(filter(str.strip, text), count))
+    return []
+
+
+def read_history(path: Path, read: Batches, names: Collection[str], time: str | None) -> Iterator[Rows]:
     """Yields a file's batches for a monitor, which needs the columns `names` and reads its times from `time`."""
 
     def batches() -> Iterator[Rows]:
-        return (as_named(rows, names) for rows in read_batches(path, options))
+        return (as_named(rows, names) for rows in read())
 
     times = TimeColumn(time)
     for number, rows in enumerate(batches()):
         if time and not number:
-            times.look_ahead([rows] if _is_pipe(path) else chain([rows], islice(batches(), 1, None)))
+            times.look_ahead([rows] if is_pipe(path) else chain([rows], islice(batches(), 1, None)))
         yield times.read(rows)
 
 
-def _is_pipe(path: Path) -> bool:
+def is_pipe(path: Path) -> bool:
     return str(path) == "-" or (path.exists() and not (path.is_file() or path.is_dir()))
 
 
 def _files(path: Path) -> list[Path]:
     if path.is_dir():
-        files = [file for file in path.rglob("*.parquet") if file.is_file() and file.name[0] not in "._"]
-        if not files:
-            raise InputError(f"{path}: a folder, with no Parquet file in it")
-        return sorted(files, key=_natural_order)
+        for pattern in ("*.parquet", "*.jsonl"):
+            if files := [file for file in path.rglob(pattern) if file.is_file() and file.name[0] not in "._"]:
+                return sorted(files, key=_natural_order)
+        raise InputError(f"{path}: a folder, with no Parquet file in it, nor any of JSON Lines")
     if path.exists() or str(path) == "-":
         return [path]
     if files := sorted(map(Path, glob.glob(str(path), recursive=True)), key=_natural_order):  # noqa: PTH207

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from operator import itemgetter
 from typing import Any
 
@@ -82,10 +83,10 @@ class ConfluentConsumer(Consumer):
             _integers(map(itemgetter(1), map(Message.timestamp, polled))),
             items_of(list(map(Message.value, polled))),
         )
-        messages = Messages(offsets, timestamps, values)
+        messages = Messages(offsets, timestamps, values, items_of(list(map(Message.key, polled))))
         if any(headers := list(map(Message.headers, polled))):
             timestamps[[UNTIMED[0] in dict(own or ()) for own in headers]] = -1
-            messages = Messages(offsets, timestamps, values, items_of(headers))
+            messages = replace(messages, headers=items_of(headers))
         places = {
             number: np.flatnonzero(partitions == number) for number in np.flatnonzero(np.bincount(partitions)).tolist()
         }

@@ -45,11 +45,12 @@ class Messages:
     offsets: Ints
     timestamps: Ints  # milliseconds; -1 where they do not say when anything happened
     values: Items  # bytes, or None
+    keys: Items
     headers: Items | None = None  # for each message a list of names and values, or None; None if no message has any
 
     def take(self, some: Ints | slice) -> "Messages":
         headers = None if self.headers is None else self.headers[some]
-        return Messages(self.offsets[some], self.timestamps[some], self.values[some], headers)
+        return Messages(self.offsets[some], self.timestamps[some], self.values[some], self.keys[some], headers)
 
 
 class Consumer:
@@ -213,10 +214,11 @@ def consumer_of(settings: KafkaSettings, topic: str) -> Consumer:
 
 def _messages_of(records: list[Any]) -> Messages:
     offsets, values = np.array([record.offset for record in records]), items_of([record.value for record in records])
+    keys = items_of([record.key for record in records])
     if not any(headers := [record.headers for record in records]):
-        return Messages(offsets, np.array([record.timestamp for record in records]), values)
+        return Messages(offsets, np.array([record.timestamp for record in records]), values, keys)
     timestamps = np.array([-1 if UNTIMED in record.headers else record.timestamp for record in records])
-    return Messages(offsets, timestamps, values, items_of(headers))
+    return Messages(offsets, timestamps, values, keys, items_of(headers))
 
 
 def _by_number(offsets: Mapping[TopicPartition, int]) -> dict[int, int]:

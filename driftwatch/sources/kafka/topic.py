@@ -9,7 +9,7 @@ from typing import cast
 import numpy as np
 
 from driftwatch.compute.arrays import Bools, Floats, Ints
-from driftwatch.sources.base import Batch, Progress, Rejection, start_of
+from driftwatch.sources.base import MAX_FUTURE_SECONDS, Batch, Progress, Rejection, start_of
 from driftwatch.sources.decoders.envelopes import Envelope
 from driftwatch.sources.decoders.json_columns import JsonColumnReader
 from driftwatch.sources.decoders.messages import (
@@ -21,16 +21,17 @@ from driftwatch.sources.decoders.messages import (
 )
 from driftwatch.sources.decoders.registry import Registry, schema_id_among
 from driftwatch.sources.decoders.registry_client import RegistryClient
+from driftwatch.sources.kafka.batches import BlockReader
 from driftwatch.sources.kafka.consumer import Messages
 from driftwatch.sources.kafka.errors import SourceError
 from driftwatch.sources.kafka.partition_merge import PartitionMerge
 from driftwatch.sources.kafka.partitions import Partitions
 from driftwatch.sources.kafka.settings import KafkaSettings
-from driftwatch.sources.settings import TopicSettings
+from driftwatch.sources.settings import TopicReading
 from driftwatch.store.records import PositionRecord
 from driftwatch.table.flattening import Record, everything, without_field
 from driftwatch.table.lazy_columns import Items, items_of
-from driftwatch.table.parsing.durations import HOUR, duration_text
+from driftwatch.table.parsing.durations import duration_text
 from driftwatch.table.parsing.times import times_in
 from driftwatch.table.rows import unknown_stamps
 
@@ -43,26 +44,20 @@ ACCESS_DENIED_SECONDS = 10
 ITEM_BYTES, DECODED_SIZE_RATIO = 100, 4
 #: A timestamp further ahead of the wall clock is ignored in the merge. A rule of thumb for clock skew.
 MAX_SKEW_SECONDS = 60
-#: A time that is further ahead is wrong. A local time that is taken for UTC is up to 14 hours ahead.
-MAX_FUTURE_SECONDS = 15 * HOUR
 
 
 class TopicSource:
     """The `Source` for a Kafka topic. It reports broker errors in `progress`, and reconnects by itself."""
 
-    def __init__(
-        self,
-        kafka: KafkaSettings,
-        settings: TopicSettings,
-        time_field: str | None,
-        position: PositionRecord | None = None,
-    ) -> None:
+    def __init__(self, kafka: KafkaSettings, reading: TopicReading, position: PositionRecord | None = None) -> None:
+        settings, time_field, unpacking = reading
         self._settings, self._time_field, position = settings, time_field, position or start_of(settings.topic)
         self._has_registry = kafka.schema_registry is not None
         self._decode = decoder(
             Registry(RegistryClient(kafka.schema_registry, settings.topic)).decode if kafka.schema_registry else None,
             Envelope(settings.envelope == "debezium").row_in if settings.envelope else None,
         )
+        self._blocks = unpacking and BlockReader(unpacking, time_field, self._decode, bool(settings.envelope))
         self._partitions, self._merge = (
             Partitions(kafka, settings, position),
             PartitionMerge(position.released),
@@ -167,10 +162,11 @@ class TopicSource:
 
     def _enqueue(self, number: int, messages: Messages) -> int:
         """Puts a partition's messages into the merge, and says how many bytes they take there."""
-        items, is_record, sizes, times = self._items_of(number, messages)
-        now, stamps = time.time(), unknown_stamps(len(items))
+        items, is_record, sizes, times = (self._blocks.items_of if self._blocks else self._items_of)(number, messages)
+        now, stamps, sizes = time.time(), unknown_stamps(len(items)), sizes + ITEM_BYTES
+        self._rejections += int((~is_record).sum())
         is_future = is_record & (times > now + MAX_FUTURE_SECONDS)
-        if self._time_field:
+        if self._time_field and not self._blocks:
             for at in np.flatnonzero(is_future).tolist():
                 record = decode_json(items[at]) if type(items[at]) is bytes else items[at]
                 items[at] = without_field(cast(Record, record), self._time_field)
@@ -203,7 +199,6 @@ class TopicSource:
             for at, (item, value) in enumerate(zip(decoded.tolist(), values, strict=True)):
                 if type(item) is not dict:
                     items[at], is_record[at] = Rejection(item, value, number, int(messages.offsets[at])), False
-                    self._rejections += 1
                 # Large JSON waits as it came, which is several times smaller.
                 elif not is_json or len(value) <= MAX_PLAIN_BYTES or value.startswith(SCHEMA_ID_MARKS):
                     items[at], sizes[at] = item, DECODED_SIZE_RATIO * len(value)
@@ -211,7 +206,7 @@ class TopicSource:
         if name := self._time_field:
             records = Batch(decoded[is_record], unknown_stamps(int(is_record.sum())))
             times[is_record] = times_in(records.rows(everything).column(name))
-        return items, is_record, sizes + ITEM_BYTES, times
+        return items, is_record, sizes, times
 
     def _release(self) -> Batch:
         """Takes from the merge the records that no partition can still precede, leaving idle partitions aside."""
@@ -232,8 +227,10 @@ class TopicSource:
             is_record = np.array([type(item) is not Rejection for item in items], bool)
             items, stamps, rejections = items[is_record], stamps[is_record], items[~is_record].tolist()
             self._rejections -= len(rejections)
+        if len(stamps) and np.isfinite(stamps["time"][-1]):
+            self._latest_timestamp = float(stamps["time"][-1])
+        if self._blocks:
+            return self._blocks.batch_of(items, stamps, rejections)
         is_future = np.isposinf(stamps["time"])
         stamps["time"][is_future] = np.nan
-        if len(stamps) and not np.isnan(stamps["time"][-1]):
-            self._latest_timestamp = float(stamps["time"][-1])
         return Batch(items, stamps, rejections, self._column_reader, is_future if is_future.any() else None)

@@ -15,14 +15,15 @@ Plain = dict[str, Any]
 def migrate_to_format_4(database: sqlite3.Connection) -> None:
     """Changes the stored state and the past references, without committing."""
     for (data,) in database.execute("SELECT value FROM state").fetchall():
-        database.execute("UPDATE state SET value = ?", (_changed(data, _change_session),))
+        database.execute("UPDATE state SET value = ?", (changed(data, _change_session),))
     for number, data in database.execute("SELECT rowid, value FROM past_references").fetchall():
         with suppress(Damaged):  # that stops only its own restoring
-            changed = _changed(data, _change_reference)
-            database.execute("UPDATE past_references SET value = ? WHERE rowid = ?", (changed, number))
+            value = changed(data, _change_reference)
+            database.execute("UPDATE past_references SET value = ? WHERE rowid = ?", (value, number))
 
 
-def _changed(data: bytes, change: Callable[[Plain], None]) -> bytes:
+def changed(data: bytes, change: Callable[[Plain], None]) -> bytes:
+    """Applies a change to the plain values of a stored record."""
     try:
         change(plain := msgspec.msgpack.decode(decompressed(data)))
     except (msgspec.DecodeError, KeyError, TypeError, AttributeError) as error:

@@ -1,0 +1,63 @@
+"""The Open Inference protocol of KServe, MLServer, Triton and Seldon Core 2, as JSON.
+
+Triton's extension for binary data, in which raw tensors follow the JSON, is read too.
+"""
+
+import json
+from typing import Any
+
+from driftwatch.sources.decoders.messages import parse_any_json
+from driftwatch.sources.payloads.blocks import Block, Cells, Unfit, WrittenFloat32, without
+from driftwatch.sources.payloads.settings import Side
+from driftwatch.sources.payloads.tensors import (
+    SHAPE_MISMATCH,
+    Array,
+    array_of_tensor,
+    flat_values,
+    is_list_of_records,
+    raw_values,
+    table_of_arrays,
+)
+
+#: MLServer's content type for a column of pandas whose cells are JSON, as those of objects and lists are.
+JSON_CELLS = "pd_json"
+
+
+def is_open_inference(document: dict[str, Any]) -> bool:
+    tensors = document.get("inputs") or document.get("outputs")
+    return tensors is not None and is_list_of_records(tensors) and {"name", "shape", "datatype"} <= tensors[0].keys()
+
+
+def open_inference_block(document: dict[str, Any]) -> Block:
+    side: Side = "request" if "inputs" in document else "response"
+    tensors = document["inputs" if side == "request" else "outputs"]
+    table = table_of_arrays(list(map(_array_of, tensors)))
+    return Block(table, side, document.get("id"), about=without(document, "inputs", "outputs"))
+
+
+def with_binary_data(body: bytes) -> Any:
+    """Parses a body whose JSON is followed by raw tensors, and gives each tensor its own as `data`."""
+    end = json.JSONDecoder().raw_decode(body.decode("latin-1"))[1]
+    document = parse_any_json(body[:end])
+    for tensor in document.get("inputs") or document["outputs"]:
+        if (size := (tensor.get("parameters") or {}).get("binary_data_size")) is not None:
+            tensor["data"], end = body[end : end + size], end + size
+    if end != len(body):
+        raise Unfit(SHAPE_MISMATCH)
+    return document
+
+
+def decoded_cells(cells: Cells, content_type: object) -> Cells:
+    return [json.loads(cell) for cell in cells] if content_type == JSON_CELLS else cells
+
+
+def _array_of(tensor: dict[str, Any]) -> Array:
+    data, shape = tensor["data"], tensor["shape"]
+    cells = raw_values(tensor["datatype"], data) if type(data) is bytes else flat_values(data)
+    if tensor.get("datatype") == "FP32" and type(cells) is list:
+        cells = WrittenFloat32(cells)
+    if parameters := tensor.get("parameters"):
+        cells = decoded_cells(cells, parameters.get("content_type"))
+    if type(tensor["name"]) is not str or not {int}.issuperset(map(type, shape)):
+        raise Unfit(SHAPE_MISMATCH)
+    return array_of_tensor(tensor["name"], shape, cells)

@@ -1,0 +1,88 @@
+"""SageMaker's data capture: one record of an endpoint's input and output, each as CSV or JSON, or in base64."""
+
+import base64
+import csv
+import io
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from driftwatch.sources.decoders.messages import parse_any_json
+from driftwatch.sources.payloads.blocks import Block, Table, Unfit, check_size, without
+from driftwatch.sources.payloads.rest_apis import INPUT, rest_block, rows_key_in
+from driftwatch.sources.payloads.tensors import (
+    SHAPE_MISMATCH,
+    array_of_lists,
+    table_of_arrays,
+    table_of_json,
+)
+
+#: The name under which the values of a bare array of outputs are numbered.
+OUTPUT = "output"
+
+_numbers_in = msgspec.json.Decoder(list[int | float | None]).decode
+_rows_of_numbers_in = msgspec.json.Decoder(list[list[int | float]]).decode
+
+
+def is_sagemaker(document: dict[str, Any]) -> bool:
+    return type(document.get("captureData")) is dict and "endpointInput" in document["captureData"]
+
+
+def sagemaker_block(document: dict[str, Any]) -> Block:
+    captured, event = document["captureData"], document.get("eventMetadata") or {}
+    inputs, output = _table_of(captured["endpointInput"], INPUT), captured.get("endpointOutput")
+    if inputs.layout == ((INPUT, 1),) and captured["endpointInput"]["data"].lstrip().startswith("["):
+        inputs = Table(1, ((INPUT, inputs.size),), inputs.arrays)  # a bare array is one row's features
+    outputs = output and _table_of(output, OUTPUT)
+    if outputs and outputs.size != inputs.size:
+        outputs = _refolded(outputs, inputs.size)
+    about = without(document, "captureData")
+    return Block(inputs, "request", event.get("inferenceId") or event.get("eventId"), about=about, outputs=outputs)
+
+
+def _refolded(outputs: Table, size: int) -> Table:
+    """Reads outputs that come as one list: one for each row in a single line, or several for a single row."""
+    if len(outputs.layout) == 1 and size and (outputs.size, outputs.width) in ((1, size), (outputs.size * size, 1)):
+        return Table(size, ((outputs.layout[0][0], outputs.size * outputs.width // size),), outputs.arrays)
+    raise Unfit(SHAPE_MISMATCH)
+
+
+def _table_of(captured: dict[str, Any], name: str) -> Table:
+    text, kind = captured["data"], captured.get("encoding", "")
+    if kind == "BASE64":
+        text, kind = base64.b64decode(text).decode("utf-8-sig"), captured.get("observedContentType", "")
+    if "csv" in kind.lower():
+        return _of_csv(text.strip("\r\n"), name)
+    try:
+        document = parse_any_json(text.encode())
+    except ValueError:
+        document = [parse_any_json(line) for line in text.encode().splitlines() if line.strip()]
+    if type(document) is not dict:
+        return table_of_json(name, document)
+    if not rows_key_in(document):
+        return table_of_json(name, [document])
+    # An output may have a list for each of several keys.
+    is_by_key = name == OUTPUT and len(document) > 1 and all(type(own) is list for own in document.values())
+    return table_of_json(name, document) if is_by_key else rest_block(document).table
+
+
+def _of_csv(text: str, name: str) -> Table:
+    """Reads lines without a header. Numbers are parsed as JSON, which is many times quicker than one by one."""
+    with suppress(ValueError):
+        return table_of_arrays([array_of_lists(name, _rows_of_numbers_in("[[" + text.replace("\n", "],[") + "]]"))])
+    try:
+        lines = list(filter(None, csv.reader(io.StringIO(text, newline=""), skipinitialspace=True)))
+    except csv.Error:
+        raise Unfit(SHAPE_MISMATCH) from None
+    if len(set(map(len, lines))) != 1:
+        raise Unfit(SHAPE_MISMATCH)
+    check_size(len(lines), width := len(lines[0]))
+    cells: list[Any] = list(chain.from_iterable(lines))
+    for at in range(width):
+        with suppress(ValueError):  # it is text then, and stays so
+            column = cells[at::width]
+            numbers = _numbers_in(f"[{','.join([cell or 'null' for cell in column] if '' in column else column)}]")
+            cells[at::width] = numbers if len(numbers) == len(column) else column
+    return Table(len(lines), ((name, width),), [cells])
