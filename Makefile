@@ -25,7 +25,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 # DATA has the public data sets that docs/benchmarks.md names.
-bench: .venv/installed-dev .venv-peers/installed kafka
+bench: .venv/installed-dev .venv-peers/installed .venv-servers/installed kafka
 	$(BIN)/python -m benchmarks.speed $(if $(DATA),--data $(DATA))
 	$(if $(DATA),$(BIN)/python -m benchmarks.paper $(DATA)/paper)
 	$(if $(DATA),$(BIN)/python -m benchmarks.small_samples $(addprefix $(DATA)/,$(SMALL_SAMPLES:=.csv.gz)))
@@ -67,4 +67,10 @@ $(BIN)/python:
 .venv-peers/installed: benchmarks/speed/requirements.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+.venv-servers/installed: tests/payloads/requirements.txt
+	$(PYTHON) -m venv .venv-servers
+	.venv-servers/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	.venv-servers/bin/python -m pip install --quiet --disable-pip-version-check --no-deps kserve==0.21.0 seldon-core==1.18.2
 	@touch $@

@@ -1,19 +1,22 @@
 """Measures the throughput of one monitor on a real broker, in records a CPU-second."""
 
-from benchmarks.speed.broker import Daemon, messages_of, new_topic, send
+from benchmarks.payloads import FORMATS, requests_of
+from benchmarks.speed.broker import DISTINCT, Daemon, messages_of, new_topic, send
 from benchmarks.speed.tables import REAL, Shape, real_tables
 from benchmarks.speed.timing import Bench, head, row
 
 #: The records in the topic, and those of them that the slower peer reads.
 ROWS, PEER_ROWS = 2_400_000, 150_000
+#: The rows in a topic of batches.
+BATCHED_ROWS = 1_280_000
 #: These first records are not timed: their windows load the kernels, and estimate the expected affinity.
 WARM_UP = 250_000
 CLIENTS = ("kafka-python", "confluent")
 
 
-def rate_of(bench: Bench, topic: str, client: str, hop: int, rows: int) -> float:
+def rate_of(bench: Bench, topic: str, client: str, hop: int, rows: int, **settings: object) -> float:
     monitor = {"topic": topic, "overload": "wait", "reference": 20_000, "window": {"rows": 20_000, "hop": hop}}
-    with Daemon(bench, [monitor], client) as daemon:
+    with Daemon(bench, [monitor | settings], client) as daemon:
         first, last = daemon.until(WARM_UP, 0.05), daemon.until(rows, 0.25)
     records, seconds = (last[name] - first[name] for name in ("records_total", "process_cpu_seconds_total"))
     return records / seconds
@@ -47,3 +50,27 @@ def daemon(bench: Bench) -> None:
                 )
                 rates = [f"{rate:,.0f}" for rate in (script, judged, sliding, bare, seldom)]
                 row(source, client, *rates[:2], f"{judged / script:.1f}", *rates[2:], f"{seldom / bare:.0%}")
+
+
+def batches(bench: Bench) -> None:
+    """Holds batches of 32 rows in each format against the same rows as flat JSON."""
+    head("table", "messages", *(f"{client}: {what}" for client in CLIENTS for what in ("rows", "times flat JSON")))
+    for source in (*real_tables(bench.data, REAL["mixed"]), Shape("numeric", 30)):
+        table, flat = source.draw(DISTINCT // 4, bench.seed), {}
+        table["label"] = table["label"].factorize()[0]
+        for name, own in {"flat JSON": None, **FORMATS}.items():
+            if own and not own.takes_text and source.kind != "numeric":
+                continue
+            messages = (
+                requests_of(table, own) if own else table.to_json(orient="records", lines=True).encode().splitlines()
+            )
+            with new_topic(bench.servers) as topic:
+                send(bench.servers, topic, messages[:-1], BATCHED_ROWS // (32 if own else 1), bench.seed)
+                settings = own.settings(table) if own else {}
+                rates = {client: rate_of(bench, topic, client, 200_000, BATCHED_ROWS, **settings) for client in CLIENTS}
+            flat = flat or rates
+            row(
+                source,
+                name,
+                *(text for each in CLIENTS for text in (f"{rates[each]:,.0f}", f"{rates[each] / flat[each]:.2f}")),
+            )

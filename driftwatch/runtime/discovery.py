@@ -25,8 +25,9 @@ from driftwatch.table.rows import Rows
 
 #: So many messages tell a stream's format, and so many of its fields are tried as a key. Rules of thumb.
 SAMPLED_MESSAGES, MAX_KEYS = 100, 12
-#: A `wait` is the first of these that is twice as long as nearly all delays. Without any, it is the default's.
-WAITS, DELAY_QUANTILE, DEFAULT_LABEL_WAIT = (60, 600, HOUR, DAY, 7 * DAY, 30 * DAY, 120 * DAY), 0.99, "7d"
+#: A `wait` is the first of these that is twice as long as nearly all delays. Without any, it is the default.
+WAITS, DELAY_QUANTILE = (60, 600, HOUR, DAY, 7 * DAY, 30 * DAY, 120 * DAY), 0.99
+DEFAULT_RESPONSE_WAIT, DEFAULT_LABEL_WAIT = "1m", "7d"
 #: SageMaker writes its capture in lumps, so Kafka's timestamp would not be that of the request.
 TIME_FIELDS = ("eventMetadata.inferenceTime",)
 _PLACE = re.compile(r"(?i:(^|[._])(place|index|idx|row|position|pos|i|n|offset|item|seq)(_?(number|num|no))?$)")
@@ -60,10 +61,11 @@ def discovered(given: Entry, requests: Sequence[Any], responses: Sequence[Any], 
     """Completes a monitor's `given` keys from some messages of each stream. What is given stands."""
     entry, late = dict(given), given.get("outcomes")
     known = list(filter(None, [given.get("label"), late and late.get("key")]))
-    payload = PayloadSettings(**given["payload"]) if "format" in given.get("payload", {}) else None
-    if not payload and (payload := _payload_of(requests, known) or ("payload" in given and PayloadSettings()) or None):
-        payload = payload.model_copy(update=given.get("payload", {}))
-    entry["payload"] = payload and payload.model_dump(exclude_defaults=True) | {"format": payload.format}
+    payload, told = _payload_of(requests, known), given.get("payload", {})
+    if told:  # `columns` alone add to the format that is found
+        found = payload.model_dump() if payload and told.keys() == {"columns"} else {}
+        payload = PayloadSettings(**found | told)
+    entry["payload"] = payload and payload.to_plain()
     asked = _stream(requests, Unpacking(payload))
     if not len(asked.rows):
         if late is not None and not (given.get("label") and {"key", "wait"} <= late.keys()):
@@ -130,7 +132,7 @@ def _responses(asked: Stream, messages: Sequence[Any], given: Entry) -> tuple[St
     entry = {
         **given,
         **match.entry(),
-        "wait": _wait_for(match.delay, WAITS[0]),
+        "wait": _wait_for(match.delay, DEFAULT_RESPONSE_WAIT),
         "payload": payload and payload.to_plain(),
     }
     return stream._replace(keys=[match.key]), {key: value for key, value in entry.items() if value}
@@ -187,5 +189,5 @@ def _arrivals(stream: Stream) -> Floats:
     return stream.rows.column("kafka.timestamp").as_numbers().values
 
 
-def _wait_for(delay: float, default: int | str) -> int | str:
+def _wait_for(delay: float, default: str) -> str:
     return next((f"{wait}s" for wait in WAITS if wait >= 2 * delay), default if math.isnan(delay) else f"{WAITS[-1]}s")

@@ -2,6 +2,9 @@
 
 import base64
 import json
+import subprocess
+import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +21,7 @@ from driftwatch.sources.payloads.reading import MessageReader
 from driftwatch.sources.payloads.recognition import payload_of
 from driftwatch.table.narrow_floats import widened
 from tests.payloads.logs import cells_of
+from tests.soak import IS_SOAK
 
 AB = {"columns": ["a", "b"]}
 OPEN, OPEN_AB = "open_inference", {"format": "open_inference", **AB}
@@ -212,3 +216,10 @@ def test_a_monitor_refuses_messages_of_which_most_give_no_rows():
 def test_a_float32_is_widened_to_its_shortest_decimal(values):
     narrow = np.float32([*values, *np.random.default_rng(len(values)).normal(size=200)])
     assert (widened(narrow) == narrow.astype(str).astype(np.float64)).all()
+
+
+def test_no_mutated_message_crashes_or_hangs_a_reader_or_the_monitor_behind_it():
+    command = [sys.executable, "-m", "tests.payloads.fuzz", "20000" if IS_SOAK else "500", "0"]
+    fuzzed = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert fuzzed.returncode == 0, fuzzed.stderr[-3000:]
+    assert {"not_json", "shape_mismatch", "payload_mismatch", "empty_batch"} <= set(json.loads(fuzzed.stdout))

@@ -186,10 +186,11 @@ class Broker:
         return confluent_kafka.Producer({**defaults, "queue.buffering.max.messages": 0, **options})
 
     def send(self, topic, messages, partitions=1, **options):
-        """Round robin."""
+        """Round robin. A message is its value, or a dict of that and its `key`, `headers` and `timestamp`."""
         producer = self.producer(**options)
         for number, message in enumerate(messages):
-            producer.produce(topic, message, partition=number % partitions)
+            parts = message if isinstance(message, dict) else {"value": message}
+            producer.produce(topic, **parts, partition=number % partitions)
         assert producer.flush(60) == 0
 
     def read(self, topic):

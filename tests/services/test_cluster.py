@@ -13,6 +13,7 @@ import pytest
 from driftwatch.sources.kafka.changelog import Changelog, prepare_topic
 from driftwatch.sources.kafka.errors import SourceError
 from driftwatch.sources.kafka.settings import ClusterSettings, KafkaSettings
+from tests.payloads.logs import served_monitor, served_streams
 from tests.services.harness import Prometheus, eventually, messages_of, stops_the_broker, web
 from tests.services.test_alerting import shipped
 from tests.soak import IS_SOAK
@@ -68,10 +69,13 @@ def test_a_kill_a_pause_and_a_rolling_restart_change_no_event_and_no_alert(broke
     plain, (records, outcomes) = drifting(random, 3000, 7000), payments(100, random, per_day=150, changed_from=25)
     wide = pd.DataFrame(random.random((10_000, 40))).add_prefix("x").assign(label=random.random(10_000) < 0.5)
     streams = {broker.topic(): messages_of(table) for table in (plain, records, outcomes, wide)}
+    streams |= {broker.topic(): own for own in served_streams(random, lost=0)}
     topics = list(streams)
     small = {"time": "at", "overload": "wait", "reference": 2000, "window": {"rows": 1000, "hop": 1000}}
     late = {"topic": topics[2], "key": "key", "time": "known", "wait": "30d", "where": {"status": "approved"}}
-    monitors = [{**small, "name": f"m{number}", "topic": topics[0]} for number in range(MONITORS - 6)]
+    monitors = [{**small, "name": f"m{number}", "topic": topics[0]} for number in range(MONITORS - 8)]
+    served = served_monitor(*topics[4:]) | {"where": {}, "features": ["x", "plan", "score"]}
+    monitors += [{"name": f"served{number}", **served} for number in range(2)]
     monitors += [{**small, "name": f"late{number}", "topic": topics[1], "outcomes": late} for number in range(3)]
     # Their references are larger than a message may be.
     monitors += [
@@ -83,7 +87,7 @@ def test_a_kill_a_pause_and_a_rolling_restart_change_no_event_and_no_alert(broke
         bounds = {topic: [round(share * len(own)) for share in (0, *STAGES)] for topic, own in streams.items()}
         for topic, own in streams.items():
             broker.send(topic, own[bounds[topic][stage] : bounds[topic][stage + 1]])
-        return {each["name"]: bounds[each["topic"]][stage + 1] for each in monitors}
+        return {each["name"]: bounds[each["topic"]][stage + 1] * (20 if "payload" in each else 1) for each in monitors}
 
     events, cluster = broker.topic(), new_cluster()
     first, second, third = replicas = [
@@ -93,7 +97,7 @@ def test_a_kill_a_pause_and_a_rolling_restart_change_no_event_and_no_alert(broke
     incidents = settled(replicas, send(0))
     assert incidents["m0"]
     firing = 'ALERTS{alertname="DriftwatchConceptDriftLarge", monitor=~"m.*"}'
-    eventually(lambda: len(prometheus.query(firing)) >= MONITORS - 6)
+    eventually(lambda: len(prometheus.query(firing)) >= MONITORS - 8)
     alerts = {
         each["metric"]["incident"]: each["value"][1]
         for each in prometheus.query(firing.replace("ALERTS", "ALERTS_FOR_STATE"))
@@ -125,7 +129,7 @@ def test_a_kill_a_pause_and_a_rolling_restart_change_no_event_and_no_alert(broke
         each["metric"]["incident"]: each["value"][1]
         for each in prometheus.query(firing.replace("ALERTS", "ALERTS_FOR_STATE"))
     }
-    assert len(still_open) == MONITORS - 6 and all(starts[incident] == alerts[incident] for incident in still_open)
+    assert len(still_open) == MONITORS - 8 and all(starts[incident] == alerts[incident] for incident in still_open)
 
     alone = daemon_for(*monitors, events={"topic": (expected := broker.topic())}).start()
     assert settled([alone], records_now) == final
@@ -134,7 +138,7 @@ def test_a_kill_a_pause_and_a_rolling_restart_change_no_event_and_no_alert(broke
         {(each := json.loads(m.value()))["id"]: each for m in broker.read(topic)} for topic in (events, expected)
     )
     assert sent == unbroken
-    assert {"late0", "m0"} <= {event["monitor"] for event in of_type(sent.values(), "incident_opened")}
+    assert {"late0", "m0", "served0"} <= {event["monitor"] for event in of_type(sent.values(), "incident_opened")}
     assert not [line for each in replicas for line in each.log() if "traceback" in line]
     assert not [path for each in replicas for path in (each.folder / "state").iterdir()]
 

@@ -8,6 +8,7 @@ import pytest
 from kafka import TopicPartition
 
 from benchmarks import streams
+from tests.payloads.logs import served_monitor, served_streams
 from tests.services.harness import (
     DEADLINE_SECONDS,
     eventually,
@@ -29,6 +30,11 @@ def dying(*arguments, **options):
     return os.kill(os.getpid(), 9) if len(calls) == {call} else result
 setattr(owner, name, dying)
 """
+READS_NO_RESPONSE = """
+from driftwatch.runtime.session import Session
+read = Session._read
+Session._read = lambda session, stream: 0 if stream == "responses" else read(session, stream)
+"""
 #: The rows of the table in docs/state.md.
 STEPS = {
     "after polling": ("driftwatch.runtime.topic_reader", "module.TopicReader", "read", True, 1),
@@ -44,6 +50,12 @@ def ending(daemon, records):
     assert daemon.stop() == 0
     events = sorted(daemon.events(), key=lambda event: (event.get("lane", ""), event["row"], event["id"]))
     return details["latest"], details["evaluations"], details["reading"]["rejected"], events
+
+
+def is_drained(daemon):
+    """Once all topics are read, gives the number of records."""
+    details = daemon.api()
+    return details["state"] == "watching" and not details["reading"]["lag_records"] and details["records"]
 
 
 def kill_at_random(daemon, records, random):
@@ -88,6 +100,26 @@ def test_kills_at_random_moments_end_like_an_unbroken_run_with_late_labels(broke
     daemon = daemon_for(monitor)
     kill_at_random(daemon, len(records), random)
     assert ending(daemon.start(), len(records)) == expected
+
+
+@pytest.mark.long
+def test_kills_at_random_moments_end_like_an_unbroken_run_with_batches_on_three_topics(broker, daemon_for, random):
+    requests, responses, labels = served_streams(random, 1000 * KILLS + 9000)
+    requests[50:50] = [b"junk"]
+    monitor = served_monitor(*(broker.topic(own, count) for own, count in ((requests, 3), (responses, 2), (labels, 1))))
+    whole = daemon_for(monitor).start()
+    records = eventually(lambda: is_drained(whole))
+    unanswered, expected = whole.api()["responses"], ending(whole, records)
+    assert unanswered["unanswered"] == len(labels) - len(responses) and expected[2] == {"not_json": 1}
+    assert "concept" in {event["kind"] for event in of_type(expected[-1], "incident_opened")}
+    daemon = daemon_for(monitor)
+    # The first run ends with requests waiting: it has saved them, and has read no response.
+    daemon.start(READS_NO_RESPONSE)
+    eventually(lambda: daemon.api().get("responses", {}).get("waiting"))
+    assert daemon.stop() == 0
+    kill_at_random(daemon, records, random)
+    daemon.start().having(responses=unanswered)
+    assert eventually(lambda: is_drained(daemon)) and ending(daemon, records) == expected
 
 
 @pytest.mark.long

@@ -51,7 +51,7 @@ def starter_config(
 def _messages(entry: Entry, settings: EngineSettings) -> Iterator[str]:
     """Yields the lines that say how messages become rows."""
     if payload := entry.get("payload"):
-        yield f"payload: {_flow(payload['format'] if len(payload) == 1 else payload)}"
+        yield f"payload: {_flow(payload)}"
     if settings.responses:
         own = {**entry["responses"], "wait": duration_text(settings.responses.wait)}
         yield f"responses: {_flow(own)}  # joined with the requests by this key, and by the place in the batch"
