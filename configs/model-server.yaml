@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=schema.json
 # A model server's requests and responses, and labels that come as a list for each request.
 kafka:
   bootstrap_servers: 127.0.0.1:9092

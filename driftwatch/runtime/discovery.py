@@ -16,7 +16,7 @@ from driftwatch.outputs.text.starter_roles import model_in, output_among
 from driftwatch.sources.payloads.reading import MessageReader, value_of
 from driftwatch.sources.payloads.recognition import MAX_OUTER_FEATURES, is_about_a_message, payload_of, usual_payload
 from driftwatch.sources.payloads.settings import PayloadSettings, Unpacking
-from driftwatch.table.column_types.inference import MIN_TYPED_SHARE
+from driftwatch.table.column_types.inference import MIN_TYPED_SHARE, holds_dates
 from driftwatch.table.columns import Numbers
 from driftwatch.table.parsing.durations import DAY, HOUR
 from driftwatch.table.places import PAIRING_COLUMN, bare_places, places_of
@@ -25,11 +25,14 @@ from driftwatch.table.rows import Rows
 
 #: So many messages tell a stream's format, and so many of its fields are tried as a key. Rules of thumb.
 SAMPLED_MESSAGES, MAX_KEYS = 100, 12
+#: A key joins at least this share of the smaller sample, which a mere feature does not. A rule of thumb.
+MIN_MATCHED_SHARE = 0.1
 #: A `wait` is the first of these that is twice as long as nearly all delays. Without any, it is the default.
 WAITS, DELAY_QUANTILE = (60, 600, HOUR, DAY, 7 * DAY, 30 * DAY, 120 * DAY), 0.99
 DEFAULT_RESPONSE_WAIT, DEFAULT_LABEL_WAIT = "1m", "7d"
 #: SageMaker writes its capture in lumps, so Kafka's timestamp would not be that of the request.
 TIME_FIELDS = ("eventMetadata.inferenceTime",)
+_TIME = re.compile(r"(?i:(^|[._])(ts|at|time|timestamp))$|(Time|Timestamp|At)$")
 _PLACE = re.compile(r"(?i:(^|[._])(place|index|idx|row|position|pos|i|n|offset|item|seq)(_?(number|num|no))?$)")
 
 Entry = dict[str, Any]
@@ -104,7 +107,8 @@ def _stream(messages: Sequence[Any], unpacking: Unpacking) -> Stream:
     def is_key(name: str) -> bool:
         column = rows.column(name)
         is_whole = not isinstance(column, Numbers) or not (column.present % 1).any()
-        return is_whole and column.distinct_count >= MIN_TYPED_SHARE * min(reader.opened, len(rows)) / 2
+        is_time = name == "kafka.timestamp" or holds_dates(column) or bool(_TIME.search(name))
+        return is_whole and not is_time and column.distinct_count >= MIN_TYPED_SHARE * min(reader.opened, len(rows)) / 2
 
     named_first = sorted(
         rows.columns, key=lambda name: (name != PAIRING_COLUMN, name != "id", "id" not in name.lower())
@@ -123,7 +127,9 @@ def _responses(asked: Stream, messages: Sequence[Any], given: Entry) -> tuple[St
     matches = [_best_match(asked, each, given.get("key"), [None]) for each in streams]
     match = max(matches, key=lambda own: own.matched)
     stream = streams[at := matches.index(match)]
-    if not match.matched:
+    if not match.matched and PAIRING_COLUMN in asked.keys and PAIRING_COLUMN in stream.keys:
+        match = match._replace(key=PAIRING_COLUMN, record_key=PAIRING_COLUMN)  # the samples are of different times
+    elif not match.matched:
         raise InputError(
             "no response in the sample has the id and the number of rows of a request. Both need an id: in the "
             "message, in Kafka's key or in a header"
@@ -160,9 +166,9 @@ def _outcomes(
 
 def _best_match(records: Stream, partners: Stream, key: str | None, places: Sequence[str | None]) -> Match:
     """Finds the fields by which most records have a partner of their own. A later one must do clearly better."""
-    best = Match(0, "", "", None, math.nan)
+    best, least = Match(0, "", "", None, math.nan), MIN_MATCHED_SHARE * min(len(records.rows), len(partners.rows))
     for match in _matches(records, partners, [key] if key else partners.keys, places):
-        best = match if match.matched * MIN_TYPED_SHARE > best.matched else best
+        best = match if match.matched * MIN_TYPED_SHARE > max(best.matched, least) else best
     return best
 
 

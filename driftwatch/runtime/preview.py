@@ -117,7 +117,7 @@ def _unread_fields(kafka: KafkaSettings, monitor: MonitorSettings, raw: Rows, lo
             rows = next(filter(len, batches), None)
         known |= dict.fromkeys(+value_counts([rows]) if rows else ())
     names = [name for name in known if not name.startswith("\0")]
-    if others := [shown(public_name(name)) for name in names if name not in raw.columns]:
+    if others := sorted(shown(name) for name in names if name not in raw.columns and public_name(name) == name):
         yield f"  read only if a setting names them: {', '.join(others[:MAX_LISTED_FIELDS])}"
     prediction = monitor.prediction
     for setting, name in prediction.fields.items() if prediction and prediction.vector not in raw.columns else ():

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from benchmarks.payloads import raw_protobuf, tensor
 from driftwatch import Monitor
@@ -19,7 +17,6 @@ from driftwatch.errors import InputError
 from driftwatch.sources.payloads.blocks import MAX_BATCH_ROWS, MAX_PAYLOAD_BYTES
 from driftwatch.sources.payloads.reading import MessageReader
 from driftwatch.sources.payloads.recognition import payload_of
-from driftwatch.table.narrow_floats import widened
 from tests.payloads.logs import cells_of
 from tests.soak import IS_SOAK
 
@@ -210,12 +207,6 @@ def test_a_flat_record_with_lists_needs_no_payload(record):
 def test_a_monitor_refuses_messages_of_which_most_give_no_rows():
     with pytest.raises(InputError, match="most messages of the stream give no rows: shape_mismatch"):
         Monitor(payload={"columns": ["a", "b", "c"]}).update_many([[1, 2]] * 30)
-
-
-@given(st.lists(st.floats(width=32, allow_nan=False, allow_infinity=False), min_size=1, max_size=200))
-def test_a_float32_is_widened_to_its_shortest_decimal(values):
-    narrow = np.float32([*values, *np.random.default_rng(len(values)).normal(size=200)])
-    assert (widened(narrow) == narrow.astype(str).astype(np.float64)).all()
 
 
 def test_no_mutated_message_crashes_or_hangs_a_reader_or_the_monitor_behind_it():

@@ -73,7 +73,7 @@ def test_one_topic_of_cloudevents_is_joined_and_grouped_by_a_header_and_a_silent
     }
     daemon = daemon_for(monitor | {"group_by": "kafka.headers.tenant"}).start()
     details = daemon.having("churn/a", records=4500, state="watching")
-    assert details["reference"]["features"] == ["depth", "plan", "x"]
+    assert list(details["reference"]["features"]) == ["depth", "plan", "x"]
     assert daemon.having(responses={"waiting": 0, "unanswered": 0, "problem": None})["reading"]["rejected"] == {}
     broker.send(monitor["topic"], messages[1::2], 3)
     assert "got no response" in daemon.having(state="responses_missing")["problem"]

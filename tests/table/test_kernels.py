@@ -1,7 +1,11 @@
 """Each kernel of `table` against its naive twin."""
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from driftwatch.table import narrow_floats
 from driftwatch.table.columns import tally_of
 from tests.twins import twin_of
 
@@ -12,3 +16,10 @@ from tests.twins import twin_of
 def test_a_tally_counts_each_code_but_not_the_missing_ones(random, rows, size):
     codes = random.integers(-1, size, rows)
     assert tally_of(codes, size).tolist() == [(codes == code).sum() for code in range(size)]
+
+
+@twin_of(narrow_floats._shortest_decimals)
+@given(st.lists(st.floats(width=32, allow_nan=False, allow_infinity=False), min_size=1, max_size=200))
+def test_a_float32_is_widened_to_its_shortest_decimal(values):
+    narrow = np.float32([*values, *np.random.default_rng(len(values)).normal(size=200)])
+    assert (narrow_floats.widened(narrow) == narrow.astype(str).astype(np.float64)).all()

@@ -8,7 +8,7 @@ from driftwatch import Monitor
 from driftwatch.errors import InputError
 from driftwatch.sources.files import spreadsheets
 from driftwatch.sources.files.settings import FileOptions
-from driftwatch.sources.files.tables import read_history
+from driftwatch.sources.files.tables import read_batches, read_history
 from driftwatch.table.frames import rows_of
 from driftwatch.table.parsing.dates import moment_in
 from driftwatch.table.parsing.times import times_in
@@ -26,7 +26,7 @@ def unix(times):
 
 def history(folder, cells):
     pd.DataFrame({"x": 1, "AT": cells}).to_csv(folder / "a.csv", index=False)
-    batches = read_history(folder / "a.csv", FileOptions(), ["at"], "at")
+    batches = read_history(folder / "a.csv", lambda: read_batches(folder / "a.csv", FileOptions()), ["at"], "at")
     return np.concatenate([times_in(rows.column("at")) for rows in batches]).tolist()
 
 
