@@ -75,6 +75,7 @@ def test_messages_recorded_from_each_library_hold_their_rows_and_are_recognised(
 @pytest.mark.soak
 def test_each_librarys_messages_give_the_events_of_flat_rows(tmp_path, random):
     table = changing(random).rename(columns={"x": "age", "depth": "income"}).round(4)
+    table["age"] = (40 + 10 * table["age"]).astype(int)
     table.to_json(tmp_path / "rows.json", orient="records")
     command = [servers_python(), HERE / "makers.py", tmp_path / "rows.json", "32"]
     stored = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
