@@ -10,6 +10,8 @@ def compile_kernels() -> None:
 
     from driftwatch.api.compare import compare
     from driftwatch.api.monitor import Monitor
+    from driftwatch.sources.payloads.raw_texts import RawTexts
+    from driftwatch.table.narrow_floats import widened
 
     random = np.random.default_rng(0)
     for classes in (2, 6):  # few classes and many classes use different label models
@@ -21,5 +23,7 @@ def compile_kernels() -> None:
             for shift in (0, 0.5)
         )
         compare(before, after, "label")
+    widened(np.zeros(1, np.float32))
+    RawTexts(b"")
     # The tests against a stream's past begin with its twelfth period.
     Monitor("label", reference=3000, window={"rows": 250, "hop": 250}).update_many(before * 6)

@@ -124,7 +124,7 @@ GOOD = {
         (OPEN, inputs(tensor("x", [1, 2, 3], [1, 3])), "shape_mismatch"),
         (OPEN, inputs(tensor("x", [[1, 2, 3], [4]], [2, 2])), "shape_mismatch"),
         (OPEN, inputs(tensor("x", [1, 2], [-1, -2])), "shape_mismatch"),
-        (OPEN, inputs(tensor("x", [1, 2], [1.0, 2.0])), "shape_mismatch"),
+        (OPEN, inputs(tensor("x", [1, 2], [1.5, 2])), "payload_mismatch"),
         (OPEN, inputs(tensor("a", [1, 2], [2]), tensor("b", [1, 2, 3], [3])), "shape_mismatch"),
         (OPEN, inputs(tensor("a", [1], [1]), tensor("a", [1], [1])), "repeated_name"),
         (OPEN, inputs(tensor("x", [], [10**12, 0])), "too_many_rows"),

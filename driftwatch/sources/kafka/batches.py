@@ -13,7 +13,7 @@ from driftwatch.sources.base import MAX_FUTURE_SECONDS, Batch, Rejection
 from driftwatch.sources.decoders.messages import SCHEMA_ID_MARKS
 from driftwatch.sources.decoders.registry import schema_id_among
 from driftwatch.sources.kafka.consumer import Messages
-from driftwatch.sources.payloads.assembly import rows_of_blocks, sizes_of
+from driftwatch.sources.payloads.assembly import lazy_columns_of, rows_of_blocks, sizes_of
 from driftwatch.sources.payloads.blocks import Block
 from driftwatch.sources.payloads.opening import opened
 from driftwatch.sources.payloads.settings import Unpacking
@@ -38,14 +38,15 @@ class BlockBatch(Batch):
     time_field: str | None = None
 
     def rows(self, wanted: Wanted) -> Rows:
-        blocks = self.records.tolist()
-        columns = dict(rows_of_blocks(blocks, self.unpacking, wanted).columns)
-        if self.is_future is not None and self.time_field in columns:
-            own = np.where(self.is_future, len(self.stamps), np.arange(len(self.stamps)))
-            columns[self.time_field] = joined([columns[self.time_field], empty_column(1)]).take(own)
+        rows = Rows(lazy_columns_of(self.records, self.unpacking, wanted), self.stamps)
+        if self.is_future is not None and self.time_field:
+            own = np.where(self.is_future, len(rows), np.arange(len(rows)))
+            times = joined([rows.column(self.time_field), empty_column(1)]).take(own)
+            rows = rows.having({**rows.columns, self.time_field: times})
         if self.unpacking.notes_arrival:
-            columns[ARRIVAL_COLUMN] = Numbers(np.repeat([each.arrival for each in blocks], sizes_of(blocks)))
-        return Rows(columns, self.stamps)
+            arrivals = np.repeat([each.arrival for each in self.records], sizes_of(self.records.tolist()))
+            rows = rows.having({**rows.columns, ARRIVAL_COLUMN: Numbers(arrivals)})
+        return rows
 
     def flat_record(self, at: int) -> Any:
         return None if self.unpacking.payload else self.records[at].table.records[0]

@@ -1,27 +1,47 @@
 """Joins the blocks of many messages into one batch of rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from driftwatch.compute.arrays import Ints
-from driftwatch.sources.payloads.blocks import Block, Cells, Table, WrittenFloat32, column_names
+from driftwatch.sources.payloads.blocks import Block, Cells, Table, Values, WrittenFloat32, column_names
+from driftwatch.sources.payloads.raw_texts import RawTexts
 from driftwatch.sources.payloads.settings import Unpacking
 from driftwatch.table.columns import Column, Numbers, column_of, either, is_exact, numbers_of
 from driftwatch.table.flattening import Wanted, columns_of_fields, rows_of_records
+from driftwatch.table.lazy_columns import Items, LazyColumns
 from driftwatch.table.narrow_floats import widened
 from driftwatch.table.packing import PACKED, with_unpacked
-from driftwatch.table.places import place_column, places_in_batches
+from driftwatch.table.places import PLACE_PREFIX, place_column, places_in_batches
 from driftwatch.table.rows import Rows, unknown_stamps
+from driftwatch.table.settings import covers
 
 Columns = Mapping[str, Column]
 
 
 def sizes_of(blocks: Sequence[Block]) -> Ints:
     return np.array([block.table.size for block in blocks], np.int64)
+
+
+def lazy_columns_of(blocks: Items, unpacking: Unpacking, wanted: Wanted) -> Columns:
+    """Gives columns that are made on first use, of only those blocks that still have a row among them by then."""
+    sizes = sizes_of(blocks.tolist())
+    rows = np.empty(sizes.sum(), [("block", object), ("place", np.int64)])
+    rows["block"], rows["place"] = blocks.repeat(sizes), np.arange(len(rows)) - (sizes.cumsum() - sizes).repeat(sizes)
+
+    def read(items: list[Any], name: str | None) -> Columns:
+        used = {id(block): block for block, _ in items}
+        own = sizes_of(list(used.values()))
+        starts = dict(zip(used, (own.cumsum() - own).tolist(), strict=True))
+        only = wanted if name is None or name.startswith(PLACE_PREFIX) else partial(covers, name=name)
+        places = np.array([starts[id(block)] + place for block, place in items], np.int64)
+        return rows_of_blocks(list(used.values()), unpacking, only).take(places).columns
+
+    return LazyColumns(rows, read)
 
 
 def rows_of_blocks(blocks: Sequence[Block], unpacking: Unpacking, wanted: Wanted) -> Rows:
@@ -82,17 +102,19 @@ def _columns_of(tables: Sequence[Table], wanted: Wanted) -> Columns:
     return columns_of_fields(fields(), wanted, packs=True)
 
 
-def _joined(arrays: Sequence[Any]) -> Cells:
+def _joined(arrays: Sequence[Any]) -> Values:
     kinds = set(map(type, arrays))
     if kinds == {np.ndarray} and len({each.dtype for each in arrays}) == 1:
         return np.concatenate(arrays)
+    if kinds == {RawTexts}:
+        return RawTexts(b"".join([each.raw for each in arrays])).decoded()
     cells: list[Any] = []
     for each in arrays if kinds in ({list}, {WrittenFloat32}) else map(_listed, arrays):
         cells += each
     return _as_meant(cells) if kinds == {WrittenFloat32} else cells
 
 
-def _as_meant(written: list[Any]) -> Cells:
+def _as_meant(written: list[Any]) -> Values:
     """Gives each value that is exactly a float32 as its shortest decimal, and the others as they are written."""
     if not isinstance(column := column_of(written), Numbers):
         return list(written)
@@ -101,7 +123,7 @@ def _as_meant(written: list[Any]) -> Cells:
     return np.where(narrow == column.values, widened(narrow), column.values)
 
 
-def _field_of(cells: Cells) -> Column | list[Any]:
+def _field_of(cells: Values) -> Column | list[Any]:
     if isinstance(cells, list) or cells.dtype.kind not in "fiu":
         return _listed(cells)
     numbers = numbers_of(widened(cells))
@@ -109,6 +131,8 @@ def _field_of(cells: Cells) -> Column | list[Any]:
 
 
 def _listed(cells: Cells) -> list[Any]:
+    if isinstance(cells, RawTexts):
+        return cells.decoded()
     cells = _as_meant(cells) if type(cells) is WrittenFloat32 else cells
     return cells if isinstance(cells, list) else list(widened(cells).tolist())
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -9,13 +10,15 @@ from numpy.typing import NDArray
 
 from driftwatch.compute.arrays import Floats
 from driftwatch.sources.decoders.messages import MAX_RECORD_FIELDS
+from driftwatch.sources.payloads.raw_texts import RawTexts
 from driftwatch.sources.payloads.settings import Side
 
 #: A message with more bytes, rows or values in all its rows is rejected. docs/payloads.md states the limits.
 MAX_PAYLOAD_BYTES, MAX_BATCH_ROWS, MAX_BATCH_CELLS = 10_000_000, 100_000, 5_000_000
 
 #: The values of some rows, one row after the other.
-Cells = list[Any] | NDArray[Any]
+Values = list[Any] | NDArray[Any]
+Cells = Values | RawTexts
 #: For each array, its name or that of each of its columns, and its number of values in a row.
 Layout = tuple[tuple[str | tuple[str, ...], int], ...]
 
@@ -39,7 +42,7 @@ class Table(msgspec.Struct, gc=False):
     @property
     def width(self) -> int:
         """The number of fields in its widest row."""
-        return max(map(len, self.records)) if self.records else sum([width for _, width in self.layout])
+        return max(map(len, self.records)) if self.records else sum(map(itemgetter(1), self.layout))
 
 
 class Block(msgspec.Struct, gc=False):

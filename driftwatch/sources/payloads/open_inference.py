@@ -6,8 +6,11 @@ Triton's extension for binary data, in which raw tensors follow the JSON, is rea
 import json
 from typing import Any
 
+import msgspec
+
 from driftwatch.sources.decoders.messages import parse_any_json
 from driftwatch.sources.payloads.blocks import Block, Cells, Unfit, WrittenFloat32, without
+from driftwatch.sources.payloads.raw_texts import RawTexts
 from driftwatch.sources.payloads.settings import Side
 from driftwatch.sources.payloads.tensors import (
     SHAPE_MISMATCH,
@@ -23,6 +26,17 @@ from driftwatch.sources.payloads.tensors import (
 JSON_CELLS = "pd_json"
 
 
+class TensorRecord(msgspec.Struct, gc=False):
+    name: str
+    shape: list[int]
+    data: Any
+    datatype: str = ""
+    parameters: dict[str, Any] | None = None
+
+
+_TENSORS = list[TensorRecord]
+
+
 def is_open_inference(document: dict[str, Any]) -> bool:
     tensors = document.get("inputs") or document.get("outputs")
     return tensors is not None and is_list_of_records(tensors) and {"name", "shape", "datatype"} <= tensors[0].keys()
@@ -30,7 +44,7 @@ def is_open_inference(document: dict[str, Any]) -> bool:
 
 def open_inference_block(document: dict[str, Any]) -> Block:
     side: Side = "request" if "inputs" in document else "response"
-    tensors = document["inputs" if side == "request" else "outputs"]
+    tensors = msgspec.convert(document["inputs" if side == "request" else "outputs"], _TENSORS)
     table = table_of_arrays(list(map(_array_of, tensors)))
     return Block(table, side, document.get("id"), about=without(document, "inputs", "outputs"))
 
@@ -47,17 +61,18 @@ def with_binary_data(body: bytes) -> Any:
     return document
 
 
-def decoded_cells(cells: Cells, content_type: object) -> Cells:
-    return [json.loads(cell) for cell in cells] if content_type == JSON_CELLS else cells
+def json_cells(cells: Cells) -> Cells:
+    return list(map(json.loads, cells.decoded() if isinstance(cells, RawTexts) else cells))
 
 
-def _array_of(tensor: dict[str, Any]) -> Array:
-    data, shape = tensor["data"], tensor["shape"]
-    cells = raw_values(tensor["datatype"], data) if type(data) is bytes else flat_values(data)
-    if tensor.get("datatype") == "FP32" and type(cells) is list:
+def _array_of(tensor: TensorRecord) -> Array:
+    cells = tensor.data
+    if type(cells) is bytes:
+        cells = raw_values(tensor.datatype, cells)
+    elif type(cells) is not list or (cells and type(cells[0]) is list):
+        cells = flat_values(cells)
+    if tensor.parameters and tensor.parameters.get("content_type") == JSON_CELLS:
+        cells = json_cells(cells)
+    elif tensor.datatype == "FP32" and type(cells) is list:
         cells = WrittenFloat32(cells)
-    if parameters := tensor.get("parameters"):
-        cells = decoded_cells(cells, parameters.get("content_type"))
-    if type(tensor["name"]) is not str or not {int}.issuperset(map(type, shape)):
-        raise Unfit(SHAPE_MISMATCH)
-    return array_of_tensor(tensor["name"], shape, cells)
+    return array_of_tensor(tensor.name, tensor.shape, cells)

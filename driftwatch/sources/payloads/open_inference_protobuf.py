@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
 from driftwatch.sources.payloads.blocks import Block, Cells, Unfit
-from driftwatch.sources.payloads.open_inference import decoded_cells
+from driftwatch.sources.payloads.open_inference import JSON_CELLS, json_cells
 from driftwatch.sources.payloads.settings import Side
 from driftwatch.sources.payloads.tensors import (
     RAW_TYPES,
@@ -54,14 +54,10 @@ def protobuf_block(value: bytes) -> Block | None:
         if len(raw) != len(tensors):
             raise Unfit(SHAPE_MISMATCH)
         contents = [raw_values(tensor.datatype, own) for tensor, own in zip(tensors, raw, strict=True)]
-    arrays = [
-        array_of_tensor(
-            tensor.name,
-            tensor.shape[:],
-            decoded_cells(cells, _parameters(tensor).get("content_type")) if tensor.datatype == "BYTES" else cells,
-        )
-        for tensor, cells in zip(tensors, contents, strict=True)
-    ]
+    if JSON_CELLS.encode() in value:
+        are_json = (_parameters(each).get("content_type") == JSON_CELLS for each in tensors)
+        contents = [json_cells(own) if is_json else own for own, is_json in zip(contents, are_json, strict=True)]
+    arrays = [array_of_tensor(each.name, each.shape[:], own) for each, own in zip(tensors, contents, strict=True)]
     about = {name: getattr(message, name) or None for name in ("model_name", "model_version", "id")}
     return Block(table_of_arrays(arrays), side, about["id"], about=about | {"parameters": _parameters(message)})
 

@@ -6,6 +6,7 @@ from driftwatch.sources.decoders.messages import parse_any_json, within_limits
 from driftwatch.sources.payloads.blocks import MAX_PAYLOAD_BYTES, Block, Table, Unfit, check_size, column_names
 from driftwatch.sources.payloads.open_inference import open_inference_block, with_binary_data
 from driftwatch.sources.payloads.plain import NO_ROWS, plain_block, value_at
+from driftwatch.sources.payloads.raw_texts import RawTexts
 from driftwatch.sources.payloads.rest_apis import INPUT, rest_block
 from driftwatch.sources.payloads.sagemaker import OUTPUT, sagemaker_block
 from driftwatch.sources.payloads.seldon import seldon_block
@@ -126,9 +127,10 @@ def _with_vectors(table: Table, unpacking: Unpacking) -> Table:
     for at, (name, width) in enumerate(table.layout):
         if width > 1 and isinstance(name, str) and name in unpacking.predictions:
             fits = len(fields := unpacking.vectors.get(name, ())) == width
-            arrays = list(table.arrays)
+            arrays, cells = list(table.arrays), table.arrays[at]
             if not fits:
-                arrays[at] = [arrays[at][start : start + width] for start in range(0, len(arrays[at]), width)]
+                cells = cells.decoded() if isinstance(cells, RawTexts) else cells
+                arrays[at] = [cells[start : start + width] for start in range(0, len(cells), width)]
             layout = (*table.layout[:at], (fields, width) if fits else (name, 1), *table.layout[at + 1 :])
             return Table(table.size, layout, arrays)
     return table

@@ -1,7 +1,6 @@
 """Turns tensors, raw bytes and nested lists into tables. The first dimension is always that of the rows."""
 
 import math
-import struct
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, cast
@@ -10,12 +9,13 @@ import numpy as np
 
 from driftwatch.sources.decoders.messages import MAX_RECORD_FIELDS
 from driftwatch.sources.payloads.blocks import Cells, Table, Unfit, check_size
+from driftwatch.sources.payloads.raw_texts import RawTexts
 from driftwatch.table.parsing.cells import COMPOUND
 
 #: numpy has no more, and no model needs as many.
 MAX_DIMENSIONS = 32
 #: The little-endian types of raw contents, by their names in the Open Inference protocol.
-RAW_TYPES = {
+_RAW_CODES = {
     "BOOL": "?",
     **{f"{kind}{8 * size}": f"<{code}{size}" for kind, code in (("INT", "i"), ("UINT", "u")) for size in (1, 2, 4, 8)},
     "FP16": "<f2",
@@ -23,6 +23,7 @@ RAW_TYPES = {
     "FP64": "<f8",
     "BF16": "<u2",
 }
+RAW_TYPES = {name: np.dtype(code) for name, code in _RAW_CODES.items()}
 SHAPE_MISMATCH = "shape_mismatch"
 _A_LIST = np.array([COMPOUND], object)
 
@@ -33,6 +34,8 @@ Array = tuple[str, int, int, Cells]
 def array_of_tensor(name: str, shape: Sequence[int], cells: Cells) -> Array:
     """Checks a tensor's flat values against its shape, in which one dimension may be -1 for "the rest"."""
     count = len(cells)
+    if len(shape) == 1 and shape[0] == count:
+        return name, count, 1, cells
     if len(shape) == 2 and shape[0] > 0 and shape[0] * shape[1] == count and 0 < shape[1] <= MAX_RECORD_FIELDS:
         return name, shape[0], shape[1], cells
     if len(shape) > MAX_DIMENSIONS:
@@ -76,10 +79,13 @@ def flat_values(data: Any) -> list[Any]:
 def raw_values(datatype: str, raw: bytes) -> Cells:
     """Reads a tensor's raw contents. Each text in them follows its length."""
     if datatype == "BYTES":
-        return texts_of(_pieces_of(raw))
-    if datatype not in RAW_TYPES or len(raw) % np.dtype(RAW_TYPES[datatype]).itemsize:
+        try:
+            return RawTexts(raw)
+        except ValueError:
+            raise Unfit(SHAPE_MISMATCH) from None
+    if (kind := RAW_TYPES.get(datatype)) is None or len(raw) % kind.itemsize:
         raise Unfit(SHAPE_MISMATCH)
-    values = np.frombuffer(raw, RAW_TYPES[datatype])
+    values = np.frombuffer(raw, kind)
     return (values.astype(np.uint32) << 16).view(np.float32) if datatype == "BF16" else values
 
 
@@ -149,13 +155,5 @@ def _left_out(name: str, rows: int) -> Array:
 
 
 def _repeated(value: Cells, times: int) -> Cells:
+    value = value.decoded() if isinstance(value, RawTexts) else value
     return value * times if isinstance(value, list) else value.repeat(times)
-
-
-def _pieces_of(raw: bytes) -> Iterable[bytes]:
-    at = 0
-    while at < len(raw):
-        start = at + 4
-        if start > len(raw) or (at := start + struct.unpack_from("<I", raw, at)[0]) > len(raw):
-            raise Unfit(SHAPE_MISMATCH)
-        yield raw[start:at]
