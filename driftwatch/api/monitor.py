@@ -148,7 +148,7 @@ class Monitor:
 
     def _check_are_flat(self, records: list[Any]) -> None:
         if self._may_need_a_payload and records:
-            check_are_flat(records, self._pipeline.settings.spelt_fields, "the stream")
+            check_are_flat(records, self._pipeline.settings, "the stream")
             self._may_need_a_payload = False
 
     def _feed_is_past_due(self) -> bool:

@@ -1,17 +1,23 @@
 """`driftwatch feed` produces the rows of a table file to a Kafka topic."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from driftwatch.cli.options import reads_files
 
+if TYPE_CHECKING:
+    from driftwatch.sources.files.settings import FileOptions
+
 #: So many messages are held in memory and sent together. A rule of thumb.
 MESSAGES_PER_SEND = 20_000
+#: So many lines say whether a file holds logged messages. A rule of thumb.
+SAMPLED_LINES = 20
 
 
 @reads_files
@@ -29,8 +35,6 @@ def feed(
     from driftwatch.config.loading import load_config
     from driftwatch.config.validation import validated
     from driftwatch.sources.files.settings import FileOptions
-    from driftwatch.sources.files.tables import read_batches
-    from driftwatch.sources.json_encoding import json_messages
     from driftwatch.sources.kafka.admin import create_topic
     from driftwatch.sources.kafka.producer import UNTIMED, Message, Producer
     from driftwatch.sources.kafka.settings import KafkaSettings
@@ -43,9 +47,9 @@ def feed(
     count = 0
     with TemporaryFile() as messages:
         # The whole file first: what is sent cannot be taken back if a later line is broken.
-        for rows in read_batches(file, validated(FileOptions, files)):
-            messages.write(b"\n".join([*json_messages(rows), b""]))
-            count += len(rows)
+        for batch in _message_batches(file, validated(FileOptions, files)):
+            messages.write(b"\n".join([*batch, b""]))
+            count += len(batch)
         messages.seek(0)
         with closing(Producer(kafka)) as producer:
             create_topic(kafka, topic)
@@ -53,3 +57,15 @@ def feed(
                 # All to one partition, since Kafka keeps no other order.
                 producer.send(topic, (Message(line[:-1], None, (UNTIMED,), 0) for line in lines))
     print(f"sent {count:,} rows to {topic}")
+
+
+def _message_batches(file: Path, options: "FileOptions") -> Iterator[list[bytes]]:
+    """Encodes a table's rows. A model server's messages, one a line, go as they are."""
+    from driftwatch.sources.files.tables import json_lines, read_batches
+    from driftwatch.sources.json_encoding import json_messages
+    from driftwatch.sources.payloads.recognition import payload_of, usual_payload
+
+    found = usual_payload(payload_of(line.encode()) for line in islice(json_lines(file, options), SAMPLED_LINES))
+    if found and found.is_protocol:
+        return ([line.strip().encode()] for line in json_lines(file, options))
+    return map(json_messages, read_batches(file, options))

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -45,7 +46,7 @@ def init(
     from driftwatch.runtime.discovery import discovered
     from driftwatch.runtime.preview import sample
     from driftwatch.sources.files.settings import FileOptions
-    from driftwatch.sources.files.tables import first_lines
+    from driftwatch.sources.files.tables import json_lines
     from driftwatch.sources.kafka.first_messages import MAX_MESSAGES, first_messages
     from driftwatch.sources.kafka.settings import KafkaSettings
     from driftwatch.table.field_names import as_named, no_such_field
@@ -69,7 +70,7 @@ def init(
         given["outcomes"] = {setting: value for setting, value in late.items() if value}
     responses = messages.get("responses", ())
     if file:
-        lines = [first_lines(each, options, MAX_MESSAGES) for each in (file, *responses[:1])]
+        lines = [list(islice(json_lines(each, options), MAX_MESSAGES)) for each in (file, *responses[:1])]
         given = discovered(given, lines[0], lines[1] if responses else [], [])
     else:
         topics = topic, responses_topic, outcomes_topic

@@ -41,7 +41,7 @@ class Inputs:
         settings, place = self._settings, str(path)
         is_shared = bool(settings.responses) and (path in responses or bool(settings.payload and not responses))
         reader = self._reader(place, RECORDS, is_shared)
-        batches = read_batches(path, options, reader)
+        batches = read_batches(path, options, reader, settings)
         first = next(batches)
         batches = chain([first], batches)
         if not settings.responses or not (reader and reader.opened if settings.payload else responses):
@@ -63,7 +63,7 @@ class Inputs:
             return rows_of(data)
         messages, reader = list(data), self._reader(place, RECORDS, settings.responses is not None)
         if not settings.payload:
-            check_are_flat(messages, settings.spelt_fields, place)
+            check_are_flat(messages, settings, place)
         if not reader or not messages or reader.are_flat(messages):
             return rows_of(messages)
         rows = reader.rows_of(messages)
@@ -81,6 +81,8 @@ class Inputs:
         """Refuses a prediction that logged messages lack, and names the fields that they have, read or not."""
         prediction, join = self._settings.prediction, self._joins.get(place)
         readers = [reader for reader in self._readers.values() if reader.opened]
+        if self._readers.get((place, RECORDS)) not in readers:
+            return
         for setting, name in prediction.fields.items() if prediction and readers else ():
             known = [field for reader in readers for field in reader.fields]
             if name in rows.columns or (prediction and prediction.vector in rows.columns):

@@ -1,9 +1,10 @@
 """The engine's settings, extended by the form of the messages, and by where the other streams come from."""
 
+from dataclasses import replace
 from typing import Literal
 
 from driftwatch.monitor.settings import EngineSettings, OutcomeSettings, ReferenceSize, ResponseSettings
-from driftwatch.monitor.stages.base import OUTCOMES, RECORDS
+from driftwatch.monitor.stages.base import OUTCOMES, RECORDS, RESPONSES
 from driftwatch.settings import TopicName
 from driftwatch.sources.files.settings import FileOptions
 from driftwatch.sources.payloads.settings import Payload, PayloadSettings, Unpacking
@@ -44,6 +45,12 @@ class StreamSettings(EngineSettings):
         """Says how a stream's messages become rows, or None if each is simply a record."""
         if stream == OUTCOMES:
             return self._unpacking_of_outcomes()
+        own = self._unpacking_of_a_side(stream, has_both_sides)
+        if not (own and has_both_sides):
+            return own
+        return replace(own, other=self._unpacking_of_a_side(RESPONSES if stream == RECORDS else RECORDS, True))
+
+    def _unpacking_of_a_side(self, stream: str, has_both_sides: bool) -> Unpacking | None:
         prediction, responses, payload = self.prediction, self.responses, self.payload
         keys = [self.outcomes.key_in_records] if self.outcomes else []
         if responses:
@@ -63,7 +70,7 @@ class StreamSettings(EngineSettings):
             "request" if stream == RECORDS else "response",
             has_both_sides,
             may_be_flat=is_inherited,
-            notes_arrival=responses is not None,
+            has_responses=responses is not None,
             named=named,
             keys=tuple(keys),
             predictions=(*vectors, *(prediction.fields.values() if prediction else ())),

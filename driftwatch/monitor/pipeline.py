@@ -117,7 +117,7 @@ class Pipeline:
     @property
     def response_mark(self) -> Mark:
         """Notes which requests and responses have come so far, to stop waiting for their partners later."""
-        return self._responses.mark if self._responses else (0, math.nan)
+        return self._responses.mark if self._responses else (0, 0)
 
     def stop_waiting_for_responses(self, mark: Mark) -> list[Event]:
         """Lets the requests that had come by then go on. Call it when no response to them can come any more."""

@@ -104,7 +104,7 @@ class BlindnessWatch:
         if settings.group_by and self._pipeline.silence_of(name) > settings.silent_after:
             yield "topic_silent", "this group's records have stopped, while others go on"
         if status.has_no_feature:
-            has_lists = LIST in (status.reference or {}).get("left_out", {}).values()
+            has_lists = not settings.payload and LIST in (status.reference or {}).get("left_out", {}).values()
             hint = ". If a list holds the rows, name it in `payload: {rows: FIELD}`" * has_lists
             yield "no_features", f"no field of the reference is a feature that varies{hint}"
 

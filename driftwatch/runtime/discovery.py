@@ -13,15 +13,17 @@ from driftwatch.compute.arrays import Floats
 from driftwatch.errors import InputError
 from driftwatch.monitor.joins.keys import hashed_keys
 from driftwatch.outputs.text.starter_roles import model_in, output_among
+from driftwatch.sources.payloads.blocks import Block
 from driftwatch.sources.payloads.reading import MessageReader, value_of
 from driftwatch.sources.payloads.recognition import MAX_OUTER_FEATURES, is_about_a_message, payload_of, usual_payload
 from driftwatch.sources.payloads.settings import PayloadSettings, Unpacking
-from driftwatch.table.column_types.inference import MIN_TYPED_SHARE, holds_dates
+from driftwatch.table.column_types.inference import MIN_TYPED_SHARE, holds_dates, is_named_like_an_id
 from driftwatch.table.columns import Numbers
 from driftwatch.table.parsing.durations import DAY, HOUR
 from driftwatch.table.places import PAIRING_COLUMN, bare_places, places_of
 from driftwatch.table.plain_fields import public_name
 from driftwatch.table.rows import Rows
+from driftwatch.table.settings import ColumnSettings
 
 #: So many messages tell a stream's format, and so many of its fields are tried as a key. Rules of thumb.
 SAMPLED_MESSAGES, MAX_KEYS = 100, 12
@@ -63,12 +65,16 @@ class Match(NamedTuple):
 def discovered(given: Entry, requests: Sequence[Any], responses: Sequence[Any], outcomes: Sequence[Any]) -> Entry:
     """Completes a monitor's `given` keys from some messages of each stream. What is given stands."""
     entry, late = dict(given), given.get("outcomes")
-    known = list(filter(None, [given.get("label"), late and late.get("key")]))
-    payload, told = _payload_of(requests, known), given.get("payload", {})
+    payload, told = _payload_of(requests, given.get("label")), given.get("payload", {})
     if told:  # `columns` alone add to the format that is found
         found = payload.model_dump() if payload and told.keys() == {"columns"} else {}
         payload = PayloadSettings(**found | told)
     entry["payload"] = payload and payload.to_plain()
+    is_mixed = False
+    if payload and payload.format == "seldon" and "responses" not in given:
+        firsts, seconds = _by_turn(requests, Unpacking(payload))
+        if is_mixed := len(seconds) > len(firsts) / 2:
+            requests, responses = firsts, seconds
     asked = _stream(requests, Unpacking(payload))
     if not len(asked.rows):
         if late is not None and not (given.get("label") and {"key", "wait"} <= late.keys()):
@@ -76,7 +82,7 @@ def discovered(given: Entry, requests: Sequence[Any], responses: Sequence[Any], 
         return entry
     outputs = [name for name in asked.reader.output_fields if name in asked.rows.columns]
     answered = asked
-    if "responses" in given or asked.reader.skipped["response"]:
+    if "responses" in given or is_mixed or asked.reader.skipped["response"]:
         own = given.get("responses", {})
         answered, entry["responses"] = _responses(asked, responses if responses or "topic" in own else requests, own)
         outputs = [name for name in answered.reader.row_fields if name not in answered.keys[:1]]
@@ -94,9 +100,20 @@ def discovered(given: Entry, requests: Sequence[Any], responses: Sequence[Any], 
     return entry
 
 
-def _payload_of(messages: Sequence[Any], known: Sequence[str] = ()) -> PayloadSettings | None:
-    sample = messages[:SAMPLED_MESSAGES]
-    return usual_payload(payload_of(value_of(each), known, MAX_OUTER_FEATURES) for each in sample)
+def _payload_of(messages: Sequence[Any], label: str | None = None) -> PayloadSettings | None:
+    sample, settings = messages[:SAMPLED_MESSAGES], ColumnSettings(label=label)
+    return usual_payload(payload_of(value_of(each), settings, MAX_OUTER_FEATURES) for each in sample)
+
+
+def _by_turn(messages: Sequence[Any], unpacking: Unpacking) -> tuple[list[Any], list[Any]]:
+    """Parts the first message of each id from later ones, where requests and responses have the same form."""
+    reader, seen = MessageReader(unpacking), set()
+    parts: tuple[list[Any], list[Any]] = [], []
+    for message in messages:
+        own = block.about[PAIRING_COLUMN] if isinstance(block := reader.block_of(message), Block) else None
+        parts[own is not None and str(own) in seen].append(message)
+        seen.add(str(own))
+    return parts
 
 
 def _stream(messages: Sequence[Any], unpacking: Unpacking) -> Stream:
@@ -108,7 +125,8 @@ def _stream(messages: Sequence[Any], unpacking: Unpacking) -> Stream:
         column = rows.column(name)
         is_whole = not isinstance(column, Numbers) or not (column.present % 1).any()
         is_time = name == "kafka.timestamp" or holds_dates(column) or bool(_TIME.search(name))
-        return is_whole and not is_time and column.distinct_count >= MIN_TYPED_SHARE * min(reader.opened, len(rows)) / 2
+        is_varied = column.distinct_count >= MIN_TYPED_SHARE * reader.opened / 2
+        return is_whole and not is_time and (is_varied or (is_named_like_an_id(name) and column.distinct_count > 1))
 
     named_first = sorted(
         rows.columns, key=lambda name: (name != PAIRING_COLUMN, name != "id", "id" not in name.lower())
@@ -124,6 +142,11 @@ def _responses(asked: Stream, messages: Sequence[Any], given: Entry) -> tuple[St
     inherited = Unpacking(own and own.model_copy(update={"columns": ()}), "response", may_be_flat=True)
     found = [Unpacking(payload, "response") for payload in [_payload_of(messages)] if payload]
     streams = [_stream(messages, each) for each in (inherited, *found)]
+    # Under a server's format, the key `id` stands for the pairing id.
+    asked, *streams = (
+        each._replace(keys=[name for name in each.keys if name != "id" or PAIRING_COLUMN not in each.keys])
+        for each in (asked, *streams)
+    )
     matches = [_best_match(asked, each, given.get("key"), [None]) for each in streams]
     match = max(matches, key=lambda own: own.matched)
     stream = streams[at := matches.index(match)]

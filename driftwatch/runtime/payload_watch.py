@@ -8,18 +8,24 @@ from driftwatch.sources.payloads.opening import OTHER_SIDE
 from driftwatch.sources.payloads.recognition import advice_on, payload_of, usual_payload
 from driftwatch.sources.payloads.settings import PayloadSettings
 from driftwatch.sources.settings import TopicReading
+from driftwatch.table.settings import ColumnSettings
 
 #: Up to so many messages of each batch are looked at, and the latest so many of those decide. Rules of thumb.
 SAMPLED_MESSAGES, DECIDING_MESSAGES = 5, 15
 
 
 class PayloadWatch:
-    def __init__(self, reading: TopicReading, setting: str, known: list[str], may_refuse: bool) -> None:
-        """`setting` names the key to set. Lists in the `known` fields have a use, and are no rows.
+    def __init__(self, reading: TopicReading, setting: str, columns: ColumnSettings, may_refuse: bool) -> None:
+        """`setting` names the key to set.
 
         If it `may_refuse`, a monitor's first messages raise `InputError`, so that none is read in vain.
         """
-        self._topic, self._setting, self._known, self._may_refuse = reading.settings.topic, setting, known, may_refuse
+        self._topic, self._setting, self._columns, self._may_refuse = (
+            reading.settings.topic,
+            setting,
+            columns,
+            may_refuse,
+        )
         own = reading.unpacking and reading.unpacking.payload
         self._own = own and (own.format, own.rows)
         self._found: deque[PayloadSettings | None] = deque(maxlen=DECIDING_MESSAGES)
@@ -29,7 +35,7 @@ class PayloadWatch:
         count = len(batch.records) + len(values)
         for at in range(0, count, -(-count // SAMPLED_MESSAGES) or 1):
             message = batch.flat_record(at) if at < len(batch.records) else values[at - len(batch.records)]
-            found = payload_of(message, self._known)
+            found = payload_of(message, self._columns)
             self._found.append(None if found and (found.format, found.rows) == self._own else found)
         if self._may_refuse and len(self._found) >= SAMPLED_MESSAGES - 2:
             self._may_refuse = False

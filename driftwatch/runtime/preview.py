@@ -133,7 +133,7 @@ def sample(kafka: KafkaSettings, monitor: MonitorSettings, stream: str = RECORDS
     """
     reading, is_of_records = monitor.topics[stream], stream == RECORDS
     backlog, topic, parts, messages = Backlog(kafka, reading), reading.settings.topic, [], 0
-    watch = PayloadWatch(reading, "payload", monitor.spelt_fields, may_refuse=False)
+    watch = PayloadWatch(reading, "payload", monitor, may_refuse=False)
     for batch in backlog.raw_batches(MAX_PREVIEW_SECONDS):
         watch.note(batch)
         parts.append(batch.rows(monitor.may_need if is_of_records else everything))

@@ -15,10 +15,14 @@ class ResponseDeadlines:
     def step(self, requests: Progress, responses: Progress) -> list[Event]:
         """What was read `wait` ago waits no longer, once the other topic has been read to its end."""
         now, pipeline, events = time.monotonic(), self._pipeline, []
-        if responses.lag_records == 0 and now - self._of_requests[0] >= self._wait:
+        if _is_read(responses) and now - self._of_requests[0] >= self._wait:
             events = pipeline.stop_waiting_for_responses(self._of_requests[1])
             self._of_requests = now, pipeline.response_mark
-        if requests.lag_records == 0 and now - self._of_responses[0] >= self._wait:
+        if _is_read(requests) and now - self._of_responses[0] >= self._wait:
             pipeline.forget_spare_responses(self._of_responses[1])
             self._of_responses = now, pipeline.response_mark
         return events
+
+
+def _is_read(topic: Progress) -> bool:
+    return topic.lag_records == 0 and not topic.withheld

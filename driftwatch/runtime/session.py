@@ -42,6 +42,7 @@ EVICT_AFTER_SECONDS = 10
 MAX_BACKLOG_WINDOWS = 150
 #: The length of the random key for a monitor's keyed hashes: the usual 256 bits.
 SECRET_BYTES = 32
+UNREAD_OUTPUTS = "`driftwatch check --connect` lists the outputs. Those of separate messages need `responses`."
 
 
 class Session:
@@ -249,7 +250,11 @@ class Session:
                 self.pipeline.limit_windows(
                     backlog, MAX_BACKLOG_WINDOWS if self.settings.overload == "skip" else math.inf
                 )
-            self.announce(self.pipeline.add(rows, stream))
+            try:
+                self.announce(self.pipeline.add(rows, stream))
+            except InputError as error:
+                is_unread = self.settings.payload and str(error).startswith("prediction")
+                raise InputError(f"{error} {UNREAD_OUTPUTS}") if is_unread else error from None
         if stream == RECORDS:
             self._blindness.note(len(rows) if rows else 0, reader.last_set_aside)
         return reader.last_read

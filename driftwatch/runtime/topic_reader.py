@@ -58,7 +58,7 @@ class TopicReader:
         self._is_second_reader = stream == RESPONSES and monitor.has_both_sides
         self._times = TopicTimes(None if has_settled else reading.time_field, reading.settings.topic)
         setting = "payload" if is_of_records else f"{stream}.payload"
-        self._payload = PayloadWatch(reading, setting, monitor.spelt_fields, is_of_records and not has_settled)
+        self._payload = PayloadWatch(reading, setting, monitor, is_of_records and not has_settled)
         self._wrong_side: tuple[str, int] = "", 0  # the reason, and the length of its run
         self._has_had_a_record = False
         self.rejected, self.skipped = Counter(saved.rejected if saved else {}), Counter(saved.skipped if saved else {})

@@ -567,14 +567,15 @@ class LabelJoinRecord(Record, tag="label_join"):
 
 
 class ResponseProgressRecord(Record):
-    clock: ClockRecord
     request_times: list[float]
-    reached: float
+    response_times: list[float]
+    first_requests: list[tuple[float, float]]
+    checked: int
     arrived: int
     released: int
     overdue: int
     responses: int
-    has_had_a_key: bool
+    last_used: int
     first_piece: int
     next_piece: int
     unanswered: int

@@ -47,6 +47,10 @@ class SqliteWaitingRoom:
         query = f"DELETE FROM {self._partners} WHERE rowid IN (SELECT value FROM json_each(?))"
         self._database.execute(query, (json.dumps(list(numbers)),))
 
+    def drop_partners_until(self, order: float) -> None:
+        first_kept = f"SELECT rowid FROM {self._partners} WHERE stated > ? ORDER BY rowid LIMIT 1"
+        self._database.execute(f"DELETE FROM {self._partners} WHERE rowid < coalesce(({first_kept}), 9e18)", (order,))
+
     def add_keys(self, keys: list[int], times: list[float]) -> None:
         self.add_partners([(key, time, OF_A_RECORD, "") for key, time in zip(keys, times, strict=True)])
 

@@ -56,7 +56,7 @@ def check_named_fields(raw: Rows, settings: ColumnSettings, place: str) -> None:
 
 def no_such_field(setting: str, name: str, known: Collection[str], place: str) -> InputError:
     """Makes the error for a setting that names an unknown field, with a hint that shows nothing personal."""
-    known = [field for field in known if public_name(field) == field]
+    known = [field for field in known if public_name(field) == field and not field.startswith("\0")]
     hint = did_you_mean(name, known) or (
         f" The fields are: {', '.join(map(shown, known[:MAX_LISTED_FIELDS]))}." if known else ""
     )

@@ -88,7 +88,7 @@ class ColumnSettings(Settings):
 
     def ignores(self, name: str) -> bool:
         """Says whether a field is dropped unread. `ignore` does not reach the label and the other roles."""
-        return self._excludes(name) and not self._needs(name)
+        return self._excludes(name) and not self.needs(name)
 
     def is_candidate(self, name: str) -> bool:
         """Says whether the settings let this field be a feature."""
@@ -102,13 +102,14 @@ class ColumnSettings(Settings):
 
     def wants(self, name: str) -> bool:
         """Says whether a field, or one nested under it, has any use."""
-        if self.is_candidate(name) or self._needs(name):
+        if self.is_candidate(name) or self.needs(name):
             return True
         return not self.ignores(name) and any(
             covers(name, pattern) or "*" in pattern for pattern in self.features or ()
         )
 
-    def _needs(self, name: str) -> bool:
+    def needs(self, name: str) -> bool:
+        """Says whether a field, or one nested under it, has a role or holds a cost."""
         return any(covers(name, needed) for needed in self.needed_fields.values())
 
     def _excludes(self, name: str) -> bool:

@@ -108,7 +108,9 @@ def test_replay_counts_the_rows_after_its_last_window_and_names_times_that_run_b
     assert "the last" not in out
 
 
-@pytest.mark.parametrize("timing", ["", "--time at --outcome-time known --wait 30d"])
+@pytest.mark.parametrize(
+    "timing", ["", pytest.param("--time at --outcome-time known --wait 30d", marks=pytest.mark.soak)]
+)
 def test_replay_joins_a_file_of_late_labels(run, random, timing):
     records, outcomes = payments(90, random, changed_from=30, threshold=lambda day: 9)
     options = (

@@ -95,3 +95,16 @@ def test_init_finds_a_list_of_rows_and_responses_of_another_shape(run, table):  
     (monitor,) = yaml.safe_load(out)["monitors"]
     assert (monitor["payload"], monitor["prediction"]) == ({"rows": "data.items"}, "scores")
     assert monitor["responses"] == {"key": "call_id", "record_key": "call", "wait": "1m", "payload": {"rows": "scores"}}
+
+
+def test_init_tells_seldons_responses_from_its_requests_in_one_file(run, table):  # noqa: F811
+    own, inputs = FORMATS["seldon"], table[:400].drop(columns="score")
+    pairs = zip(requests_of(inputs, own, 8), responses_of(table["score"][:400], own, 8), strict=True)
+    save("log.jsonl", [message for pair in pairs for message in pair])
+    code, out, error = run("init log.jsonl --label label")
+    assert code == 0, error
+    (monitor,) = yaml.safe_load(out)["monitors"]
+    assert (monitor["responses"], monitor["prediction"]) == (
+        {"key": "id", "wait": "1m"},
+        "score",
+    ) and "first 400 rows" in out

@@ -19,8 +19,15 @@ from tests.soak import IS_SOAK
 
 OLDER = range(1, FORMAT)
 #: A topic holds the same tables as a file, so only `make bench` takes every scenario through one.
-STORED = [("file", name) for name in SCENARIOS] + [
-    ("topic", name) for name in (SCENARIOS if IS_SOAK else ("late", "groups", "promoted"))
+FEW = SCENARIOS if IS_SOAK else ("late", "groups", "promoted")
+STORED = [("file", name) for name in SCENARIOS] + [("topic", name) for name in FEW]
+#: Likewise for the formats in between, whose migrations a state of the first format passes too.
+OLDER_STORED = [
+    (number, kept_in, name)
+    for number in OLDER
+    for kept_in, name in STORED
+    if name in shown_when_stored(number)["scenarios"]
+    and (name in FEW or number == 1 or name not in shown_when_stored(1)["scenarios"])
 ]
 
 
@@ -104,14 +111,14 @@ def test_a_stored_state_opens_whole_and_goes_on_like_an_unbroken_run(tmp_path, k
 
 @pytest.mark.parametrize(
     ("number", "kept_in", "name"),
-    [(number, *each) for number in OLDER for each in STORED if each[1] in shown_when_stored(number)["scenarios"]],
+    OLDER_STORED,
 )
 def test_an_older_state_shows_all_that_it_did_and_goes_on_like_an_unbroken_run(tmp_path, number, kept_in, name):
     assert_older_state_holds(number, name, *resumed(tmp_path, number, kept_in, name), golden(name))
 
 
 @pytest.mark.parametrize("name", [pytest.param("broken", marks=pytest.mark.soak), "late"])
-@pytest.mark.parametrize("number", OLDER)
+@pytest.mark.parametrize("number", OLDER if IS_SOAK else [1])
 def test_an_added_kind_of_drift_breaks_no_older_state(tmp_path, monkeypatch, number, name):
     toys.add_detector(monkeypatch)
     monkeypatch.setattr(toys.SpreadDetector, "column", "calls")

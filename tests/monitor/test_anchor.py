@@ -36,6 +36,7 @@ def test_the_seasons_are_shown_and_make_one_ticket_and_no_incident(random):
     assert last["drift"]["covariate"]["ordinary"] and not last["drift"]["covariate"]["detected"] and not last["regions"]
 
 
+@pytest.mark.soak
 def test_a_fault_that_creeps_in_is_found_stays_open_and_resolves_when_it_has_gone(random, monkeypatch):
     monkeypatch.setattr(IncidentTracker, "step", lambda *_: [])  # as where storms blind the permutation test
     table = streams.restless(125, 400, np.random.default_rng(2))[COLUMNS]
@@ -87,6 +88,7 @@ def test_a_table_as_the_reference_shows_a_fault_in_the_first_week(random, monkey
     assert (opened["kind"], opened["regions"][0]["rule"]) == ("concept", "plan = plus")
 
 
+@pytest.mark.soak
 def test_restarts_change_no_event_about_the_anchor_and_the_state_stops_growing(tmp_path, random):
     table = streams.restless(96, 300, np.random.default_rng(2))[["time", "label", "plan"]]
     day = (table["time"] - table["time"][0]).dt.days
@@ -115,6 +117,7 @@ def test_a_moderate_fault_in_calm_labels_is_not_ordinary_although_the_traffic_ha
     assert [each["kind"] for each in of_type(events, "incident_opened")] == ["concept"]
 
 
+@pytest.mark.soak
 def test_labels_that_always_wander_open_an_incident_only_when_they_go_far(random):
     day = np.arange(24_000) // 300
     x = random.normal(size=len(day))

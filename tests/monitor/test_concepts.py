@@ -32,6 +32,7 @@ def test_each_return_is_named_and_a_new_concept_is_not(random):
     assert [event["back_to"] for event in returns] == ["reference 1"] * 2
 
 
+@pytest.mark.soak
 def test_under_renewal_a_return_is_named_after_its_reference(random):
     monitor = Monitor("label", reference={"rows": 4000, "renew": "when_stable"}, window=WINDOW)
     events = monitor.update_many(concepts("ABABC", random, 10_000))

@@ -27,6 +27,7 @@ def test_a_quiet_stream_opens_nothing(random):
     assert [event["row"] for event in of_type(events, "window")] == list(range(11_000, 32_001, 1000))
 
 
+@pytest.mark.soak
 def test_drifts_recovers_drifts_again(random):
     told, events = story(
         planted(quiet(9000, random), random), quiet(9000, random), planted(quiet(5000, random), random)
@@ -62,6 +63,7 @@ def test_a_broken_column_opens_one_quality_incident(random):
     assert of_type(events, "incident_opened")[0]["regions"][0]["column"] == "tenure"
 
 
+@pytest.mark.soak
 def test_an_old_change_does_not_hide_a_new_one(random):
     told, events = story(
         planted(quiet(9000, random), random), old_and_loyal(planted(quiet(9000, random), random), random)

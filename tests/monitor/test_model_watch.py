@@ -48,6 +48,7 @@ def test_before_its_labels_an_inverted_version_pages_and_after_the_rollback_they
     assert resolved["model"]["successor"]["model_version"] == "v1"
 
 
+@pytest.mark.soak
 def test_a_better_version_pages_nobody_and_a_relapse_is_held_against_it(random):
     table = versions(v1=scored(8000, random), v2=sharper(scored(6000, random), random), v3=scored(6500, random))
     events = with_late_labels(table, 3, "20h", random, model_version="version")
@@ -130,6 +131,7 @@ def test_four_times_the_usual_error_stays_open(random):
     assert [what for what, _ in story(events)] == ["opened"]
 
 
+@pytest.mark.soak
 def test_a_loss_within_the_streams_ordinary_variation_opens_nothing_and_one_beyond_it_does(random):
     def days(noise_shares):
         parts = (scored(1000, random) for _ in noise_shares)
@@ -174,6 +176,7 @@ def test_costs_do_not_keep_a_model_from_being_judged_before_any_label(random):
     assert [each["model"]["basis"] for _, each in story(monitor.update_many(table))] == ["scores"]
 
 
+@pytest.mark.soak
 def test_a_version_that_was_rolled_back_enters_no_renewed_reference_when_its_labels_come(random):
     table = versions(v1=scored(7000, random), v2=inverted(scored(1500, random)), v1_=scored(10_000, random))
     sizes = {"reference": {"rows": 2000, "renew": "rolling"}, "window": {"rows": 1000, "hop": 500}}

@@ -149,6 +149,7 @@ def restored(file, **changes):
     return pipeline, pipeline.restore(saved.pipeline) if (saved := file.load()) else []
 
 
+@pytest.mark.soak
 def test_a_restart_after_each_day_changes_no_event_and_an_ignored_column_leaves_the_past(tmp_path, random):
     batches = [days(0, 27), *(days(day, day + 1) for day in range(27, 30))]
     batches += [young_churn(days(day, day + 1), random) for day in range(30, 36)]

@@ -33,6 +33,7 @@ def opened_in(events):
     return [(each["kind"], each["regions"][0]["rule"], each["row"]) for each in of_type(events, "incident_opened")]
 
 
+@pytest.mark.soak
 def test_under_a_window_by_rows_nights_open_no_incident_from_the_second_day_and_a_change_does(random):
     monitor = Monitor("y", time="at", reference=training_table(random), window=3500)
     opened = opened_in(monitor.update_many(days_and_nights(random, 4, 14_000, changed_from=3)))
@@ -41,6 +42,7 @@ def test_under_a_window_by_rows_nights_open_no_incident_from_the_second_day_and_
     assert "plan = a" in opened[0][1]
 
 
+@pytest.mark.soak
 def test_the_first_day_replaces_a_window_that_is_a_part_of_a_daily_rhythm(random):
     monitor = Monitor("y", time="at", reference=training_table(random).drop(columns="hour"))
     events = monitor.update_many(days_and_nights(random, 4, 30_000, changed_from=3).drop(columns="hour"))

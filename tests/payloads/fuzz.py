@@ -15,6 +15,7 @@ import numpy as np
 from benchmarks.model import scored
 from benchmarks.payloads import FORMATS, requests_of, responses_of
 from driftwatch import Monitor
+from driftwatch.monitor.joins import responses
 from driftwatch.sources.payloads.recognition import payload_of
 from tests.payloads.test_formats import MADE, made
 from tests.sources.fuzz import mutated
@@ -48,15 +49,16 @@ def cases():
     table = scored(5, np.random.default_rng(0))
     for own in FORMATS.values():
         inputs = table.drop(columns=["score", *["plan"] * (not own.takes_text)])
-        responses = responses_of(table["score"], own, 3) if own.response else []
-        settings = {"responses": {}, "prediction": own.prediction} if responses else {}
-        yield own.settings(inputs) | settings, requests_of(inputs, own, 3) + responses
+        answers = responses_of(table["score"], own, 3) if own.response else []
+        settings = {"responses": {}, "prediction": own.prediction} if answers else {}
+        yield own.settings(inputs) | settings, requests_of(inputs, own, 3) + answers
 
 
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_DATA, (2 * 2**30, 2 * 2**30))
     resource.setrlimit(resource.RLIMIT_CPU, (900, 900))
     warnings.simplefilter("error", RuntimeWarning)
+    responses.MAX_REPEATED_SHARE = 1  # the same few requests come again and again
     chance, results = random.Random(int(sys.argv[2])), Counter()
     for settings, messages in cases():
         monitor = Monitor("label", reference=10**6, window=1000, **settings)

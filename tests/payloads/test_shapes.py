@@ -17,6 +17,7 @@ from driftwatch.errors import InputError
 from driftwatch.sources.payloads.blocks import MAX_BATCH_ROWS, MAX_PAYLOAD_BYTES
 from driftwatch.sources.payloads.reading import MessageReader
 from driftwatch.sources.payloads.recognition import payload_of
+from driftwatch.table.settings import ColumnSettings
 from tests.payloads.logs import cells_of
 from tests.soak import IS_SOAK
 
@@ -57,10 +58,17 @@ def read(messages, payload, **settings):
         (OPEN_AB, inputs(tensor("b", [2, 4], [2]), tensor("a", [1, 3], [2, 1])), TWO_ROWS),
         (OPEN_AB, inputs(tensor("x", [1, 2, 3, 4], [2, 2]), tensor("k", [7], [1])), TWO_ROWS | {"k": [7, 7]}),
         (OPEN, inputs(tensor("a", [1], [1]), tensor("photo", [0] * 12, [1, 2, 2, 3])), {"a": [1], "photo": ["[...]"]}),
-        (OPEN, inputs(tensor("a", [0.10000000149011612, 0.123456789], [2], "FP32")), {"a": [0.1, 0.123456789]}),
+        (OPEN, inputs(tensor("a", [0.10000000149011612, 0.123456789], [2, 1], "FP32")), {"a": [0.1, 0.123456789]}),
         (OPEN, inputs(tensor("u", ['{"age":3}'], [1]) | {"parameters": {"content_type": "pd_json"}}), {"u.age": [3]}),
         (OPEN, raw_protobuf({"a": np.float16([0.5]), "b": np.array([True])}, "r"), {"a": [0.5], "b": ["true"]}),
         (OPEN, raw_protobuf({"id": np.int64([2**60 + 1])}, "r"), {"id": [str(2**60 + 1)]}),
+        (OPEN, inputs(tensor("x", [1, 2], [2])), {"x.0": [1], "x.1": [2]}),
+        ({"format": OPEN, "columns": ["a"]}, inputs(tensor("x", [1, 3], [2])), {"a": [1, 3]}),
+        (OPEN, inputs(tensor("x", [1, 3], [2, 1])), {"x": [1, 3]}),
+        ("mlflow", {"inputs": [1, 2]}, {"input.0": [1], "input.1": [2]}),
+        ("sagemaker", capture("a,b\n1,2\n3,4"), TWO_ROWS),
+        ({"format": "sagemaker", **AB}, capture('{"data": [[1, 2], [3, 4]]}', "JSON"), TWO_ROWS),
+        ("rows", [{"features": [1, 2], "k": 5}], {"features.0": [1], "features.1": [2], "k": [5]}),
         ("seldon", {"jsonData": {"a": 1}}, {"a": [1]}),
         ("seldon", {"data": {"names": ["a", "b"], "ndarray": [1, 2]}}, {"a": [1], "b": [2]}),
         (
@@ -121,7 +129,7 @@ GOOD = {
     ("kind", "message", "reason"),
     [
         (OPEN, inputs(tensor("x", [1, 2, 3], [2, 2])), "shape_mismatch"),
-        (OPEN, inputs(tensor("x", [1, 2, 3], [1, 3])), "shape_mismatch"),
+        (OPEN, inputs(tensor("x", [1, 2, 3], [1, 3])), "columns_mismatch"),
         (OPEN, inputs(tensor("x", [[1, 2, 3], [4]], [2, 2])), "shape_mismatch"),
         (OPEN, inputs(tensor("x", [1, 2], [-1, -2])), "shape_mismatch"),
         (OPEN, inputs(tensor("x", [1, 2], [1.5, 2])), "payload_mismatch"),
@@ -139,6 +147,11 @@ GOOD = {
         (OPEN, {"outputs": [tensor("y", [1], [1])]}, "response"),
         (OPEN, {"error": "no such model"}, "error_response"),
         (OPEN, {"age": 3}, "payload_mismatch"),
+        (
+            OPEN,
+            inputs(tensor("x", ['"\\ud83d"'], [1]) | {"parameters": {"content_type": "pd_json"}}),
+            "payload_mismatch",
+        ),
         (OPEN, b"\xff\xfe", "not_json"),
         (OPEN, None, "tombstone"),
         ("seldon", {"data": {"names": ["a"], "ndarray": [[1, 2]]}}, "shape_mismatch"),
@@ -158,7 +171,7 @@ def test_a_message_that_does_not_fit_is_counted_and_its_neighbours_are_kept(kind
 
 
 def test_what_is_about_a_message_is_read_only_where_a_setting_names_it():
-    body = inputs(tensor("a", [1, 3], [2]), id="r1", model_name="churn", parameters={"tenant": "acme"})
+    body = inputs(tensor("a", [1, 3], [2, 1]), id="r1", model_name="churn", parameters={"tenant": "acme"})
     message = Record(body, b"\0\0\0\7", [("env", b"live"), ("ce_source", b"eu"), ("trace", b"x")])
     assert read([message], OPEN)[0] == {"a": [1, 3]}
     named = {"group_by": "parameters.tenant", "entity": "kafka.key", "model_version": "model_name"}
@@ -198,14 +211,52 @@ def test_a_vector_of_scores_takes_its_classes_and_without_them_is_refused_by_nam
         {"inputs": {"age": 3, "plan": "basic"}, "outputs": {"score": 0.3}},
         {"age": 3, "data": {"tensor": [1, 2], "size": 2}},
         {"id": 1, "tags": ["a", "b"]},
+        {"params": {"a": 1}, "top_k": [1, 2]},
+        {"time_on_site": 3, "embedding": [0.1, 0.2]},
+        {"a": 1, "b": 2, "c": 3, "d": 4, "outputs": [tensor("p", [1], [1])]},
     ],
 )
 def test_a_flat_record_with_lists_needs_no_payload(record):
     assert payload_of(record) is None
 
 
+@pytest.mark.parametrize(
+    ("record", "payload"),
+    [
+        ({"instances": [[1, 2]], "predictions": [0.5], "latency_ms": 12}, "tensorflow_serving"),
+        ({"id": 1, "features": [1, 2], "channel": "web", "score": 0.5}, {"rows": "features"}),
+        ({"request": inputs(tensor("x", [1], [1])), "response": {}}, OPEN),
+    ],
+)
+def test_a_few_other_fields_hide_no_inputs(record, payload):
+    assert payload_of(record).to_plain() == payload
+
+
+@pytest.mark.parametrize(
+    ("payload", "message"),
+    [
+        (OPEN, inputs(tensor("a", [1, 3], [2, 1]), outputs=[tensor("p", [0.1, 0.2], [2])])),
+        (
+            OPEN,
+            {"request": inputs(tensor("a", [1, 3], [2, 1])), "response": {"outputs": [tensor("p", [0.1, 0.2], [2])]}},
+        ),
+        ({"rows": "items"}, {"items": [{"a": 1}, {"a": 3}], "p": [0.1, 0.2]}),
+    ],
+)
+def test_outputs_may_be_logged_with_their_inputs(payload, message):
+    assert read([message], payload, prediction="p")[0] == {"a": [1, 3], "p": [0.1, 0.2]}
+
+
+def test_a_list_beside_named_features_or_in_ignore_needs_no_payload_and_an_events_type_skips_no_flat_record():
+    record = {"load_time": 3, "score": 0.3, "items": [{"sku": "a"}]}
+    assert payload_of(record, ColumnSettings(prediction="score")).rows == "items"
+    for own in ({"features": ["load_time"]}, {"ignore": ["items"]}):
+        assert payload_of(record, ColumnSettings(prediction="score", **own)) is None
+    assert read([Record({"a": 1}, b"k", [("ce_type", b"shop.response")])], None, entity="kafka.key")[0]["a"] == [1]
+
+
 def test_a_monitor_refuses_messages_of_which_most_give_no_rows():
-    with pytest.raises(InputError, match="most messages of the stream give no rows: shape_mismatch"):
+    with pytest.raises(InputError, match="most messages of the stream give no rows: columns_mismatch"):
         Monitor(payload={"columns": ["a", "b", "c"]}).update_many([[1, 2]] * 30)
 
 

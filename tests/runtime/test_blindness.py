@@ -180,11 +180,13 @@ def test_without_a_feature_that_varies_neither_traffic_nor_concept_counts_as_jud
     assert [kind for kind, verdict in drift.items() if verdict["p_value"] is None] == ["concept", "covariate"]
 
 
+@pytest.mark.soak
 def test_fraud_that_really_falls_is_drift_and_no_loss_of_labels():
     session = with_late_labels(lambda late: late[::4], days=22)
     assert details(session)["state"] == "watching" and of_type(saved_events(session), "incident_opened")
 
 
+@pytest.mark.soak
 def test_keys_that_are_mended_are_judged_again_without_an_incident():
     def for_two_days(late):
         return late.assign(key=late["key"].mask(late["known"] < START + 14 * DAY, "lost"))
@@ -246,6 +248,7 @@ def test_records_from_the_future_blind_a_monitor_by_their_share_until_they_stop(
     assert details(caught_up(session))["state"] == "learning"
 
 
+@pytest.mark.soak
 def test_a_feature_and_the_labels_that_break_at_once_open_two_incidents_that_both_resolve():
     table = stream(30)
     is_broken = table["at"].between(START + 10 * DAY, START + 18 * DAY)

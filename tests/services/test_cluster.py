@@ -19,7 +19,7 @@ from tests.services.test_alerting import shipped
 from tests.soak import IS_SOAK
 from tests.tables import drifting, of_type, payments
 
-MONITORS = 60 if IS_SOAK else 18
+MONITORS = 60 if IS_SOAK else 12
 #: The shares of each stream that are sent before the kill, the pause, the rolling restart and the end.
 STAGES = (0.7, 0.8, 0.9, 1.0)
 

@@ -69,6 +69,7 @@ def kill_at_random(daemon, records, random):
 
 
 @pytest.mark.long
+@pytest.mark.soak
 def test_kills_at_random_moments_end_like_an_unbroken_run(broker, daemon_for, random):
     table = streams.restless(3 * KILLS + 40, 1000, random)
     table = turn(table, (table["age"] <= 24) & (table.index > len(table) / 2), random)

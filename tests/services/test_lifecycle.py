@@ -149,6 +149,7 @@ def test_references_are_versions_that_can_be_promoted_and_restored_behind_the_to
     assert "not among the past references" in daemon.command("reference", "restore", "churn", 9).stderr
 
 
+@pytest.mark.soak
 def test_an_expected_rush_notifies_nobody_and_a_new_pattern_within_it_does(broker, daemon_for, random):
     def days(change):
         tables = [shifted(6000, random) if 10 <= day < 14 else quiet(600, random) for day in range(22)]

@@ -6,7 +6,7 @@ import yaml
 from benchmarks.model import scored
 from benchmarks.payloads import FORMATS, batches_of, encoded, requests_of
 from tests.payloads.logs import served_monitor, served_streams
-from tests.services.harness import driftwatch, eventually, messages_of, on_each_client
+from tests.services.harness import driftwatch, eventually, messages_of, on_confluent_in_the_soak
 
 
 def test_init_finds_the_format_both_joins_and_the_model_and_check_shows_the_rows(broker, random, tmp_path):
@@ -48,7 +48,7 @@ def test_a_monitor_without_the_payload_says_which_it_needs_and_loses_nothing(bro
     daemon.start().having(state="watching", records=5000)
 
 
-@on_each_client
+@on_confluent_in_the_soak
 def test_one_topic_of_cloudevents_is_joined_and_grouped_by_a_header_and_a_silent_model_is_a_fault(
     broker, daemon_for, random
 ):
@@ -90,3 +90,10 @@ def test_a_time_range_of_three_topics_becomes_the_reference(broker, daemon_for, 
     assert promoted.returncode == 0, promoted.stderr
     details = daemon.having(incidents=[])
     assert details["labels"]["reference"]["version"] == 2 and 3500 < details["labels"]["reference"]["rows"] <= 4800
+
+
+def test_feed_sends_logged_messages_as_they_are(broker, random, tmp_path):
+    messages, topic = requests_of(scored(64, random), FORMATS["seldon"]), broker.topic()
+    (tmp_path / "log.jsonl").write_bytes(b"\r\n".join(messages))
+    driftwatch("feed", tmp_path / "log.jsonl", "--topic", topic, "--bootstrap-servers", broker.address)
+    assert [each.value() for each in broker.read(topic)] == messages

@@ -43,6 +43,7 @@ def exported_formats(replica, folder):
 
 
 @pytest.mark.long
+@pytest.mark.soak
 def test_a_topic_of_the_first_format_goes_on_to_the_golden_events_on_two_replicas(broker, daemon_for, tmp_path):
     kafka, cluster = KafkaSettings(bootstrap_servers=broker.address), new_cluster(partitions=8)
     settings = ClusterSettings(**cluster)

@@ -43,7 +43,7 @@ def sample_stream():
             "model_version": "model",
         },
         {"group_by": "autopay", **ROWS},
-        {},
+        pytest.param({}, marks=pytest.mark.soak),
     ],
 )
 def test_saving_and_loading_or_evicting_rows_after_every_batch_changes_no_event(tmp_path, random, settings):

@@ -1,4 +1,4 @@
-"""Hashes the keys of a join, so that no id is stored, and a sample of them is one by their hash."""
+"""Hashes the keys of a join, so that no id need be stored, and a sample of them is one by their hash."""
 
 import hashlib
 import math

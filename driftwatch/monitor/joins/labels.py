@@ -309,5 +309,5 @@ class LabelJoin(Stage):
 
     def _latest_outcomes(self, rows: Rows, until: float = math.inf) -> list[PartnerRow | None]:
         """Finds for each record the latest outcome within `wait` of it, among those that were seen by a time."""
-        found = self._join.partners_of(rows.numbers(KEY_COLUMN), rows.times, until)
-        return [own[-1] if own else None for own in found]
+        found = zip(self._join.partners_of(rows.numbers(KEY_COLUMN), until), rows.times.tolist(), strict=True)
+        return [self._join.first_near(reversed(own), time) if own else None for own, time in found]

@@ -8,8 +8,8 @@ from driftwatch.monitor.settings import OutcomeSettings
 from driftwatch.table.places import MAX_PLACES, bare_places, places_of
 from driftwatch.table.rows import Rows
 
-#: So many outcomes, or records, show whether they are for batches. A rule of thumb.
-MIN_CHECKED_ROWS = 100
+#: The first so many outcomes and requests show whether they are for batches. A rule of thumb.
+MIN_CHECKED_ROWS = 30
 
 
 def record_places(rows: Rows, settings: OutcomeSettings) -> Floats:
@@ -38,21 +38,24 @@ class PlaceCheck:
 
     def __init__(self, settings: OutcomeSettings) -> None:
         self._settings = settings
-        self._records = self._in_batches = self._outcomes = self._placed = 0
+        self._requests = self._batches = self._outcomes = self._placed = 0
 
     def note_records(self, rows: Rows) -> None:
-        self._records += len(rows)
-        self._in_batches += int((places_of(rows, self._settings.key_in_records) > 0).sum())
-        self._check()
+        if self._requests < MIN_CHECKED_ROWS:
+            coded = places_of(rows, self._settings.key_in_records)
+            firsts = coded[bare_places(coded) == 0][: MIN_CHECKED_ROWS - self._requests]
+            self._requests, self._batches = self._requests + len(firsts), self._batches + int((firsts > 0).sum())
+            self._check()
 
     def note_outcomes(self, rows: Rows) -> None:
-        self._outcomes += len(rows)
-        self._placed += int((outcome_places(rows, self._settings) >= 0).sum())
-        self._check()
+        if self._outcomes < MIN_CHECKED_ROWS:
+            self._outcomes += len(rows)
+            self._placed += int((outcome_places(rows, self._settings) >= 0).sum())
+            self._check()
 
     def _check(self) -> None:
-        is_known = min(self._records, self._outcomes) >= MIN_CHECKED_ROWS
-        if is_known and not self._placed and self._in_batches > self._records / 2:
+        is_known = min(self._requests, self._outcomes) >= MIN_CHECKED_ROWS
+        if is_known and not self._placed and self._batches > self._requests / 2:
             raise InputError(
                 f'outcomes.key: all rows of a batch have the same "{self._settings.key_in_records}", and no outcome '
                 "says which it is for. Name the field with the row's place, from 0, in `outcomes.place`; or send a "

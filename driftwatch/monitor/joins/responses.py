@@ -1,27 +1,27 @@
 """Joins requests with the model's responses, in whichever order they come.
 
-Requests go on in their own order, each as soon as it has its response or can no longer get one. What comes out thus
-depends on the two streams alone, and not on how they were read.
+Requests go on in their own order, each as soon as it has its response or can no longer get one. While the
+responses come in the order of their times, what comes out thus does not depend on how the two streams were read.
 """
 
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import repeat
+from itertools import islice, pairwise, repeat
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from driftwatch.compute.arrays import Bools, Floats
-from driftwatch.monitor.fields import EARLY_CHECK_ROWS
+from driftwatch.errors import InputError
 from driftwatch.monitor.joins.matching import MatchWatch
 from driftwatch.monitor.joins.waiting_room import WaitingRoom
-from driftwatch.monitor.joins.windowed import WindowedJoin
+from driftwatch.monitor.joins.windowed import UNTIMED, WindowedJoin
 from driftwatch.monitor.settings import EngineSettings
 from driftwatch.monitor.stages.base import RECORDS, RESPONSES, Stage, StreamBatch
 from driftwatch.monitor.status import ResponseStatus
-from driftwatch.monitor.windows.clock import MAX_STEP, Clock
+from driftwatch.monitor.windows.clock import MAX_STEP
 from driftwatch.store.records import MatchWatchRecord, ResponseJoinRecord, ResponseProgressRecord, copied
 from driftwatch.table.chunk import Chunk
 from driftwatch.table.columns import Column, Numbers, either
@@ -39,28 +39,35 @@ from driftwatch.table.vectors import with_vector_spread
 PIECE_ROWS = 5000
 #: Where a stream has no times, so many rows of responses stand for one `wait`. docs/payloads.md states it.
 ROWS_PER_WAIT = 20_000
+#: The responses have reached a time once so many in a row have, so a few from a fast clock end no wait.
+AGREEING_RESPONSES = 20
+#: Of the responses under one key, a request looks at no more than the oldest so many. A rule of thumb.
+MAX_TRIED_RESPONSES = 16
+#: A key is refused if this share of the first requests repeat one within `wait`. Rules of thumb.
+MIN_CHECKED_REQUESTS, MAX_CHECKED_REQUESTS, MAX_REPEATED_SHARE = 200, 3000, 0.25
 #: After so many requests in a row without an answer, the join is reported as broken. A rule of thumb.
 MAX_UNANSWERED_RUN = 20
 #: The columns that this join adds to a waiting request, and those that only it reads.
-_KEY, _IS_FIRST = "\0request_key", "\0is_first"
-_OWN_COLUMNS = {_KEY, _IS_FIRST, ARRIVAL_COLUMN, PAIRING_COLUMN, place_column(PAIRING_COLUMN)}
+_KEY, _IS_FIRST, _RESPONSES_BEFORE = "\0request_key", "\0is_first", "\0responses_before"
+_OWN_COLUMNS = {_KEY, _IS_FIRST, _RESPONSES_BEFORE, ARRIVAL_COLUMN, PAIRING_COLUMN, place_column(PAIRING_COLUMN)}
 
-#: The rows of requests that have come, and the time of the responses.
-Mark = tuple[int, float]
+#: The rows of requests, and of responses, that have come.
+Mark = tuple[int, int]
 
 
 @dataclass
 class ResponseProgress:
     """The state of the join, apart from the requests and responses that wait. Counts are of rows unless they say so."""
 
-    clock: Clock = field(default_factory=Clock)  # of the responses
     request_times: list[float] = field(default_factory=list)  # of the latest two
-    reached: float = math.nan  # the time of the latest response that was used
+    response_times: list[float] = field(default_factory=list)  # of the latest `AGREEING_RESPONSES`
+    first_requests: list[tuple[float, float]] = field(default_factory=list)  # the key and the time of each, for a check
+    checked: int = 0  # requests
     arrived: int = 0
     released: int = 0
     overdue: int = 0  # the requests up to this one wait no longer
     responses: int = 0
-    has_had_a_key: bool = False
+    last_used: int = 0  # the number of the latest response that has met its request
     first_piece: int = 0  # the pieces in the waiting room are from this number up to the next
     next_piece: int = 0
     unanswered: int = 0  # requests, of which each may have many rows
@@ -77,7 +84,7 @@ class ResponseJoin(Stage):
     ) -> None:
         assert settings.responses
         self._settings, self._own = settings, settings.responses
-        self._join, self._row_seconds = WindowedJoin(room, secret, self._own.wait), self._own.wait / rows_per_wait
+        self._join, self._rows_per_wait = WindowedJoin(room, secret, self._own.wait), rows_per_wait
         self._progress, self._matching = ResponseProgress(), MatchWatch()
         self._head: Chunk | None = None  # the oldest waiting requests
 
@@ -97,7 +104,7 @@ class ResponseJoin(Stage):
 
     @property
     def mark(self) -> Mark:
-        return self._progress.arrived, self._now
+        return self._progress.arrived, self._progress.responses
 
     def give_up(self, mark: Mark) -> Iterator[StreamBatch]:
         """Lets the requests that had come by then go on, with or without a response."""
@@ -106,8 +113,8 @@ class ResponseJoin(Stage):
 
     def forget_responses(self, mark: Mark) -> None:
         """Drops the responses that had come by then, unless a request may still need them."""
-        if not self._head and not math.isnan(mark[1]):
-            self._join.room.forget_partners(mark[1])
+        if not self._head:
+            self._join.room.drop_partners_until(mark[1])
 
     def start_anew(self) -> None:
         """Accepts the share of unanswered requests as it is now."""
@@ -123,38 +130,60 @@ class ResponseJoin(Stage):
             )
         elif self._matching.loss:
             problem = f"far more requests than usual get no response within {duration_text(own.wait)}"
+        elif self._matching.outcomes > max(2 * self._matching.matches, MAX_UNANSWERED_RUN):
+            problem = f"most requests get no response within {duration_text(own.wait)}"
         return ResponseStatus(progress.arrived - progress.released, progress.unanswered, problem)
 
     def to_record(self) -> ResponseJoinRecord:
-        progress = copied(ResponseProgressRecord, self._progress, clock=self._progress.clock.to_record())
-        return ResponseJoinRecord(progress, self._head, copied(MatchWatchRecord, self._matching))
+        progress, matching = copied(ResponseProgressRecord, self._progress), copied(MatchWatchRecord, self._matching)
+        return ResponseJoinRecord(progress, self._head, matching)
 
     def restore(self, record: ResponseJoinRecord) -> None:
-        self._progress = copied(ResponseProgress, record.progress, clock=copied(Clock, record.progress.clock))
-        self._head, self._matching = record.head, copied(MatchWatch, record.matching)
-
-    @property
-    def _now(self) -> float:
-        """The time of the responses, or what their number stands for if they have none."""
-        progress = self._progress
-        return progress.clock.now if progress.clock.recent else progress.responses * self._row_seconds
+        self._progress, self._head = copied(ResponseProgress, record.progress), record.head
+        self._matching = copied(MatchWatch, record.matching)
 
     def _keys_and_times(self, rows: Rows, key: str, time: str | None) -> tuple[Floats, Floats, Bools]:
-        """Also marks the first row of each message, which alone counts toward a clock."""
-        key = PAIRING_COLUMN if PAIRING_COLUMN in rows.columns else key
+        """Prefers the pairing id to the `key`. Also marks the first row of each message."""
+        keys, places = self._join.keys_of(rows, PAIRING_COLUMN), places_of(rows, PAIRING_COLUMN)
+        if (lacks_one := np.isnan(keys)).any():
+            keys = np.where(lacks_one, self._join.keys_of(rows, key), keys)
+            places = np.where(lacks_one, places_of(rows, key), places)
         times = times_in(rows.column(time)) if self._own.time and time else rows.numbers(ARRIVAL_COLUMN)
-        return self._join.keys_of(rows, key), times, bare_places(places_of(rows, key)) == 0
+        return keys, np.where(np.isnan(times), UNTIMED, times), bare_places(places) == 0
+
+    def _check_keys(self, rows: Rows, keys: Floats, times: Floats) -> None:
+        """Refuses a key that the first requests lack, or share. One lost response would shift all that follow it."""
+        progress, name = self._progress, self._own.key_in_records
+        room = MAX_CHECKED_REQUESTS - progress.checked
+        first = [*progress.first_requests, *zip(keys[:room].tolist(), times[:room].tolist(), strict=True)]
+        progress.checked += len(keys[:room])
+        progress.first_requests = first if progress.checked < MAX_CHECKED_REQUESTS else []
+        if len(first) < MIN_CHECKED_REQUESTS:
+            return
+        known = sorted(pair for pair in first if not math.isnan(pair[0]))
+        if not known:
+            raise no_such_field("responses.key", name, set(rows.columns) - {name}, "the first requests")
+        repeats = sum(one[0] == two[0] and not two[1] - one[1] > self._own.wait for one, two in pairwise(known))
+        if repeats > MAX_REPEATED_SHARE * len(known):
+            raise InputError(
+                f'responses.key: many requests have the same "{name}" as another within `wait`, so a response could be '
+                "for either. Name a field that is each request's own, or shorten `wait`."
+            )
 
     def _add_requests(self, rows: Rows) -> None:
-        progress, key = self._progress, self._own.key_in_records
-        keys, times, is_first = self._keys_and_times(rows, key, self._settings.time)
+        progress = self._progress
+        keys, times, is_first = self._keys_and_times(rows, self._own.key_in_records, self._settings.time)
+        self._check_keys(rows, keys[is_first], times[is_first])
         progress.arrived += len(rows)
-        progress.has_had_a_key |= not np.isnan(keys).all()
-        if progress.arrived >= EARLY_CHECK_ROWS and not progress.has_had_a_key:
-            raise no_such_field("responses.key", key, set(rows.columns) - {key}, "the first requests")
-        progress.request_times = [*progress.request_times, *times[is_first & ~np.isnan(times)][-2:].tolist()][-2:]
-        added = {_KEY: Numbers(keys), ARRIVAL_COLUMN: Numbers(times), _IS_FIRST: Numbers(is_first.astype(np.float64))}
-        rows = rows.having({**{name: own for name, own in rows.columns.items() if name not in _OWN_COLUMNS}, **added})
+        progress.request_times = _latest(progress.request_times, times[is_first], 2)
+        added: dict[str, Any] = {
+            _KEY: keys,
+            ARRIVAL_COLUMN: times,
+            _IS_FIRST: is_first,
+            _RESPONSES_BEFORE: progress.responses,
+        }
+        columns = {name: own for name, own in rows.columns.items() if name not in _OWN_COLUMNS}
+        rows = rows.having(columns | {name: Numbers(np.zeros(len(rows)) + own) for name, own in added.items()})
         for start in range(0, len(rows), PIECE_ROWS):
             piece = rows.take(slice(start, start + PIECE_ROWS))
             if self._head:
@@ -168,17 +197,13 @@ class ResponseJoin(Stage):
         keys, times, is_first = self._keys_and_times(rows, own.key, own.time)
         numbers = np.arange(len(rows), dtype=np.float64) + (progress.responses + 1)
         progress.responses += len(rows)
-        progress.clock.read(times[is_first])
-        progress.clock.recover()
-        latest = progress.clock.recent[-1] if progress.clock.recent else numbers * self._row_seconds
-        seen, is_usable = np.where(np.isnan(times), latest, times), ~np.isnan(keys)
-        if math.isnan(progress.reached):
-            progress.reached = float(seen[0])
+        progress.response_times = _latest(progress.response_times, times[is_first], AGREEING_RESPONSES)
+        is_usable = ~np.isnan(keys)
         rows = with_vector_spread(rows, self._settings.prediction).take(is_usable)
         names = [name for name in rows.columns if self._is_passed_on(name)]
         cells = zip(*(_cells_of(rows.column(name)) for name in names), strict=True) if names else repeat((), len(rows))
         contents = [msgspec.json.encode(dict(zip(names, row, strict=True))).decode() for row in cells]
-        self._join.add_partners(keys[is_usable], seen[is_usable], numbers[is_usable], contents)
+        self._join.add_partners(keys[is_usable], times[is_usable], numbers[is_usable], contents)
 
     def _is_passed_on(self, name: str) -> bool:
         named = self._settings.spelt_fields
@@ -201,36 +226,47 @@ class ResponseJoin(Stage):
                 yield StreamBatch(RECORDS, self._answered(rows.take(slice(len(answers))), answers))
             if len(answers) < len(rows):
                 break
-        times = [*progress.request_times, *(self._head.load().numbers(ARRIVAL_COLUMN)[:1] if self._head else ())]
-        oldest = np.fmin.reduce(times) if times and progress.clock.recent else math.nan
-        if not math.isnan(oldest := progress.reached if math.isnan(oldest) else oldest):
-            room.forget_partners(float(oldest) - 2 * self._own.wait)
+        self._forget_spare_responses()
+
+    def _forget_spare_responses(self) -> None:
+        """Drops those that are too old for any request that waits, or is still to come."""
+        progress, room = self._progress, self._join.room
+        last = progress.responses - self._own.max_waiting
+        if progress.request_times and progress.response_times:
+            waiting = self._head.load().numbers(ARRIVAL_COLUMN) if self._head else ()
+            room.forget_partners(float(np.min(waiting, initial=min(progress.request_times))) - 2 * self._own.wait)
+        else:
+            last = max(last, int(progress.last_used - 2 * self._rows_per_wait))
+        room.drop_partners_until(last)
+
+    def _are_overdue(self, rows: Rows) -> tuple[Bools, Bools]:
+        """Marks the waiting rows that can get no response any more, and those for which time cannot tell."""
+        progress, times = self._progress, rows.numbers(ARRIVAL_COLUMN)
+        first_to_wait = max(progress.overdue, progress.arrived - self._own.max_waiting) - progress.released
+        is_overdue = np.isnan(rows.numbers(_KEY)) | (np.arange(len(rows)) < first_to_wait)
+        is_timed = (times != UNTIMED) & bool(progress.response_times)
+        if len(progress.response_times) == AGREEING_RESPONSES:
+            is_overdue |= times + self._own.wait < min(progress.response_times)
+            # A request that is dated far ahead of both streams would hold up all others.
+            is_overdue |= is_timed & (times > max(progress.response_times + progress.request_times) + MAX_STEP)
+        return is_overdue, ~is_timed
 
     def _answers_for(self, rows: Rows) -> list[str | None]:
         """Takes each row's response, or None, up to the first row that may still get one. Each is used once."""
-        progress, now, wait = self._progress, self._now, self._own.wait
-        keys, times = rows.numbers(_KEY), rows.numbers(ARRIVAL_COLUMN)
-        is_timed = bool(progress.clock.recent) and not np.isnan(times).any()
-        number = progress.released + np.arange(len(rows))
-        is_overdue = np.isnan(keys) | (number < max(progress.overdue, progress.arrived - self._own.max_waiting))
-        if is_timed:  # a request that is dated far ahead of both streams would hold up all others
-            is_overdue |= (now > times + wait) | (times > np.max([now, *progress.request_times]) + MAX_STEP)
+        progress, (is_overdue, is_untimed) = self._progress, self._are_overdue(rows)
+        times, responses_before = rows.numbers(ARRIVAL_COLUMN).tolist(), rows.numbers(_RESPONSES_BEFORE)
         answers: list[str | None] = []
-        used: set[int] = set()
-        for partners, is_late in zip(
-            self._join.partners_of(keys, times if is_timed else None), is_overdue, strict=True
-        ):
-            for _, seen, _, content, number_in_room in partners:
-                if number_in_room not in used:
-                    used.add(number_in_room)
-                    answers.append(content)
-                    progress.reached = seen
+        used = []
+        for at, partners in enumerate(self._join.partners_of(rows.numbers(_KEY))):
+            if found := self._join.first_near(islice(partners, MAX_TRIED_RESPONSES), times[at]):
+                partners.remove(found)
+                progress.last_used = int(found[2])
+                used.append(found[4])
+            elif not is_overdue[at]:
+                since = progress.responses - max(progress.last_used, responses_before[at])
+                if not (is_untimed[at] and since > self._rows_per_wait):
                     break
-            else:
-                if not (is_late or (not is_timed and now > progress.reached + wait)):
-                    break
-                answers.append(None)
-                progress.reached += self._row_seconds
+            answers.append(found[3] if found else None)
         self._join.room.drop_partners(used)
         return answers
 
@@ -269,3 +305,7 @@ def with_responses(join: ResponseJoin, requests: Iterable[Rows], responses: Iter
 
 def _cells_of(column: Column) -> list[Any]:
     return list((column.values if isinstance(column, Numbers) else column.lookup(str, None)).tolist())
+
+
+def _latest(known: list[float], times: Floats, count: int) -> list[float]:
+    return [*known, *times[times != UNTIMED][-count:].tolist()][-count:]

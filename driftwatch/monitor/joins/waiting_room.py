@@ -27,6 +27,9 @@ class WaitingRoom(Protocol):
 
     def drop_partners(self, numbers: Collection[int]) -> None: ...
 
+    def drop_partners_until(self, order: float) -> None:
+        """Drops those that were added up to the last one with such an order, which must rise as they are added."""
+
     def add_keys(self, keys: list[int], times: list[float]) -> None:
         """Notes the hashed keys of some records. They are forgotten like partners that were seen at these times."""
 

@@ -2,7 +2,8 @@
 
 import hashlib
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from driftwatch.monitor.joins.waiting_room import WaitingRoom
 from driftwatch.store.records import PartnerRow
 from driftwatch.table.places import places_of
 from driftwatch.table.rows import Rows
+
+#: Stands for the time of a message that has none.
+UNTIMED = math.inf
 
 
 class WindowedJoin:
@@ -32,16 +36,19 @@ class WindowedJoin:
         columns = keys.astype(np.int64).tolist(), seen.tolist(), order.tolist(), contents
         self.room.add_partners(list(zip(*columns, strict=True)))
 
-    def partners_of(self, keys: Floats, times: Floats | None, until: float = math.inf) -> Iterator[list[PartnerRow]]:
-        """Yields each record's partners, among those that were seen by a time. Without `times`, any is near enough."""
-        whole, wait = np.nan_to_num(keys, nan=-1).astype(np.int64).tolist(), self._wait
-        known: dict[int, list[PartnerRow]] = {}
+    def partners_of(self, keys: Floats, until: float = math.inf) -> list[deque[PartnerRow]]:
+        """Gives for each record the partners of its key that were seen by a time. Records of one key share theirs."""
+        whole = np.nan_to_num(keys, nan=-1).astype(np.int64).tolist()
+        known: defaultdict[int, deque[PartnerRow]] = defaultdict(deque)
         for partner in self.room.partners_for(whole):
             if partner[1] <= until:
-                known.setdefault(partner[0], []).append(partner)
-        if times is None:
-            return (known.get(key, []) for key in whole)
-        return (
-            [each for each in known.get(key, ()) if abs(each[1] - time) <= wait]
-            for key, time in zip(whole, times.tolist(), strict=True)
-        )
+                known[partner[0]].append(partner)
+        none: deque[PartnerRow] = deque()
+        return [known.get(key, none) for key in whole]
+
+    def first_near(self, partners: Iterable[PartnerRow], time: float) -> PartnerRow | None:
+        """Picks the first partner within `wait` of a record. Where either is `UNTIMED`, any is near enough."""
+        for partner in partners:
+            if abs(partner[1] - time) <= self._wait or UNTIMED in (time, partner[1]):
+                return partner
+        return None

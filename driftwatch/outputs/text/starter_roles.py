@@ -10,9 +10,10 @@ from driftwatch.compute.arrays import Floats
 from driftwatch.table.column_types.inference import MIN_TYPED_SHARE, is_named_like_an_id
 from driftwatch.table.parsing.cells import VECTOR_SUM_SLACK, number_in
 from driftwatch.table.parsing.times import times_in
-from driftwatch.table.plain_values import is_plain
+from driftwatch.table.plain_columns import may_be_shown
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import holds_fractions
+from driftwatch.table.settings import ColumnSettings
 
 #: A value counts as a timestamp if it is past this Unix time, which was in September 2001.
 MIN_CLOCK_SECONDS = 1e9
@@ -60,11 +61,13 @@ def output_among(outputs: Rows, classes: Sequence[str]) -> dict[str, Any]:
         names = sorted(classes, key=lambda name: (np.nan_to_num(number_in(name)), name))
         if set(scores) >= set(classes) and classes:
             names = scores
-        elif len(names) != len(scores) or not all(map(is_plain, names)):
+        elif len(names) != len(scores) or not all(
+            map(may_be_shown("label", ColumnSettings(), dict.fromkeys(names, 1)), names)
+        ):
             names = list(map(str, range(len(scores))))
         found["score"] = scores[1] if len(scores) == 2 else dict(zip(names, scores, strict=True))
     # Beside scores, another output with no more values than there are classes is the decision.
-    decisions = (name for name in others if outputs.column(name).distinct_count <= max(len(scores), 2))
+    decisions = (name for name in others if 1 < outputs.column(name).distinct_count <= max(len(scores), 2))
     return found | ({"decision": name} if (name := next(decisions, None)) else {})
 
 

@@ -18,6 +18,7 @@ from driftwatch.sources.payloads.reading import MessageReader
 from driftwatch.table.field_names import check_distinct
 from driftwatch.table.frames import rows_of
 from driftwatch.table.rows import Rows
+from driftwatch.table.settings import ColumnSettings
 
 #: Parquet is read through a buffer of this size, and not a whole column chunk at a time. A rule of thumb.
 PARQUET_BUFFER_BYTES = 2**20
@@ -107,9 +108,11 @@ def _dictionary_columns(file: Any) -> list[str]:
     ]
 
 
-def json_file(path: Path, options: FileOptions, reader: MessageReader | None = None) -> Iterator[Rows]:
+def json_file(
+    path: Path, options: FileOptions, reader: MessageReader | None = None, settings: ColumnSettings | None = None
+) -> Iterator[Rows]:
     with open_text(path, options) as text:
-        yield from json_batches(text, reader)
+        yield from json_batches(text, reader, settings)
 
 
 def _excel(path: Path, options: FileOptions) -> Iterator[Rows]:

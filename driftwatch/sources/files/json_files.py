@@ -13,14 +13,18 @@ from driftwatch.sources.payloads.reading import SAMPLED_MESSAGES, MessageReader,
 from driftwatch.table.flattening import rows_of_records
 from driftwatch.table.frames import rows_of
 from driftwatch.table.rows import Rows
+from driftwatch.table.settings import ColumnSettings
 
 #: Logged messages are read about so many bytes at a time. A rule of thumb.
 MESSAGE_BATCH_BYTES = 4 * 2**20
 PLACE = "this file"
 
 
-def json_batches(text: IO[str], reader: MessageReader | None = None) -> Iterator[Rows]:
-    """Yields a file's rows. Its values are messages for the `reader`, unless they are plainly flat records."""
+def json_batches(text: IO[str], reader: MessageReader | None, settings: ColumnSettings | None) -> Iterator[Rows]:
+    """Yields a file's rows. Its values are messages for the `reader`, unless they are plainly flat records.
+
+    With a monitor's `settings`, messages that need a `payload` are refused.
+    """
     numbered = ((number, line) for number, line in enumerate(text, 1) if line.strip())
     head = list(islice(numbered, SAMPLED_MESSAGES))
     lines, first = chain(head, numbered), [line.encode() for _, line in head]
@@ -31,8 +35,8 @@ def json_batches(text: IO[str], reader: MessageReader | None = None) -> Iterator
         messages, flat = iter([first]), map(rows_of, [first])
     else:
         messages, flat = _in_batches(line.encode() for _, line in lines), _flat_lines(lines)
-    if not payload:
-        check_are_flat(first, reader.unpacking.named or () if reader else (), PLACE, has_options=True)
+    if settings and not payload:
+        check_are_flat(first, settings, PLACE, has_options=True)
     if not reader or reader.are_flat(first):
         yield from flat
         return

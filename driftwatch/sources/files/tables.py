@@ -3,7 +3,7 @@
 import glob
 import re
 from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from urllib.parse import unquote
@@ -19,6 +19,7 @@ from driftwatch.sources.payloads.reading import MessageReader
 from driftwatch.table.columns import column_of
 from driftwatch.table.field_names import as_named
 from driftwatch.table.rows import Rows, concatenate
+from driftwatch.table.settings import ColumnSettings
 from driftwatch.table.time_column import TimeColumn
 
 #: The name that Hive gives to the partition of missing values.
@@ -45,43 +46,35 @@ def count_rows(path: Path, batches: Batches, limit: int) -> int | None:
     return count
 
 
-def read_batches(path: Path, options: FileOptions, reader: MessageReader | None = None) -> Iterator[Rows]:
+def read_batches(
+    path: Path, options: FileOptions, reader: MessageReader | None = None, settings: ColumnSettings | None = None
+) -> Iterator[Rows]:
     """Yields the rows of a file, of a folder's or a glob's files in name order, or of standard input for `-`.
 
-    With a `reader`, JSON holds logged messages.
+    With a `reader`, JSON holds logged messages. With a monitor's `settings`, those that need one are refused.
     """
     is_empty = True
     for file in _files(path):
         numbers = DecimalMarks(options.decimal)
-        try:
+        with _naming(file, options):
             kind = options.format or format_of(file, "jsonl" if reader and reader.unpacking.payload else "csv")
-            for rows in json_file(file, options, reader) if kind == "jsonl" else FORMATS[kind](file, options):
+            for rows in json_file(file, options, reader, settings) if kind == "jsonl" else FORMATS[kind](file, options):
                 if kind in ("csv", "excel"):
                     rows = numbers.read(_without_blank_rows(rows))
                 if len(rows):
                     is_empty = False
                     yield _with_partition_columns(rows, [part for part in file.parent.parts if part not in path.parts])
-        except UnicodeError:
-            raise InputError(
-                f"{file}: not in {options.encoding or 'UTF-8'}. Give its encoding, such as --encoding windows-1252 or "
-                "utf-16. If it is no text, give its format: --format parquet, arrow or excel."
-            ) from None
-        except DAMAGE as error:
-            raise InputError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
-        except InputError as error:
-            raise InputError(f"{file}: {error}") from None
     if is_empty:
         raise InputError(f"{path}: has no rows")
 
 
-def first_lines(path: Path, options: FileOptions, count: int) -> list[str]:
-    """Gives the first lines of a JSON file, and none of any other file or of a pipe."""
-    file = _files(path)[0]
-    if is_pipe(file) or (options.format or format_of(file)) != "jsonl":
-        return []
-    with suppress(UnicodeError, *DAMAGE), open_text(file, options) as text:  # reading it in full says what is wrong
-        return list(islice(filter(str.strip, text), count))
-    return []
+def json_lines(path: Path, options: FileOptions) -> Iterator[str]:
+    """Yields the lines of JSON files that are not blank. It passes over other files, and pipes."""
+    for file in _files(path):
+        with _naming(file, options):
+            if not is_pipe(file) and (options.format or format_of(file)) == "jsonl":
+                with open_text(file, options) as text:
+                    yield from filter(str.strip, text)
 
 
 def read_history(path: Path, read: Batches, names: Collection[str], time: str | None) -> Iterator[Rows]:
@@ -95,6 +88,22 @@ def read_history(path: Path, read: Batches, names: Collection[str], time: str | 
         if time and not number:
             times.look_ahead([rows] if is_pipe(path) else chain([rows], islice(batches(), 1, None)))
         yield times.read(rows)
+
+
+@contextmanager
+def _naming(file: Path, options: FileOptions) -> Iterator[None]:
+    """Turns what goes wrong in reading a file into an error with its name."""
+    try:
+        yield
+    except UnicodeError:
+        raise InputError(
+            f"{file}: not in {options.encoding or 'UTF-8'}. Give its encoding, such as --encoding windows-1252 or "
+            "utf-16. If it is no text, give its format: --format parquet, arrow or excel."
+        ) from None
+    except DAMAGE as error:
+        raise InputError(f"{file}: {getattr(error, 'strerror', None) or error}") from None
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
 
 
 def is_pipe(path: Path) -> bool:

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -19,12 +18,11 @@ from driftwatch.sources.payloads.opening import opened
 from driftwatch.sources.payloads.settings import Unpacking
 from driftwatch.sources.payloads.transport import kafka_fields
 from driftwatch.table.columns import Numbers, empty_column, joined
-from driftwatch.table.flattening import Wanted
+from driftwatch.table.flattening import Wanted, everything
 from driftwatch.table.lazy_columns import Items, items_of
 from driftwatch.table.parsing.times import times_in
 from driftwatch.table.places import ARRIVAL_COLUMN
 from driftwatch.table.rows import Rows, Stamps
-from driftwatch.table.settings import covers
 
 #: An opened message takes about so many times its bytes, and each of its rows later so many more.
 OPENED_SIZE_RATIO, ROW_BYTES = 4, 100
@@ -43,7 +41,7 @@ class BlockBatch(Batch):
             own = np.where(self.is_future, len(rows), np.arange(len(rows)))
             times = joined([rows.column(self.time_field), empty_column(1)]).take(own)
             rows = rows.having({**rows.columns, self.time_field: times})
-        if self.unpacking.notes_arrival:
+        if self.unpacking.has_responses:
             arrivals = np.repeat([each.arrival for each in self.records], sizes_of(self.records.tolist()))
             rows = rows.having({**rows.columns, ARRIVAL_COLUMN: Numbers(arrivals)})
         return rows
@@ -76,7 +74,7 @@ class BlockReader:
             sizes.append(size)
         is_block = np.array([type(item) is Block for item in items], bool)
         if self._time_field and (blocks := [item for item in items if isinstance(item, Block)]):
-            rows = rows_of_blocks(blocks, self._unpacking, partial(covers, name=self._time_field))
+            rows = rows_of_blocks(blocks, self._unpacking, everything, self._time_field)
             stated, ends = times_in(rows.column(self._time_field)), sizes_of(blocks).cumsum()
             for block, own_times in zip(blocks, np.split(stated, ends[:-1]), strict=True):
                 block.times = own_times

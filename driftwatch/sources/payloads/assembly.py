@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from driftwatch.compute.arrays import Ints
+from driftwatch.sources.decoders.json_columns import JsonColumnReader
 from driftwatch.sources.payloads.blocks import Block, Cells, Table, Values, WrittenFloat32, column_names
 from driftwatch.sources.payloads.raw_texts import RawTexts
 from driftwatch.sources.payloads.settings import Unpacking
@@ -37,15 +38,19 @@ def lazy_columns_of(blocks: Items, unpacking: Unpacking, wanted: Wanted) -> Colu
         used = {id(block): block for block, _ in items}
         own = sizes_of(list(used.values()))
         starts = dict(zip(used, (own.cumsum() - own).tolist(), strict=True))
-        only = wanted if name is None or name.startswith(PLACE_PREFIX) else partial(covers, name=name)
+        only = None if name and name.startswith(PLACE_PREFIX) else name
         places = np.array([starts[id(block)] + place for block, place in items], np.int64)
-        return rows_of_blocks(list(used.values()), unpacking, only).take(places).columns
+        return rows_of_blocks(list(used.values()), unpacking, wanted, only).take(places).columns
 
     return LazyColumns(rows, read)
 
 
-def rows_of_blocks(blocks: Sequence[Block], unpacking: Unpacking, wanted: Wanted) -> Rows:
-    """Gives the wanted fields of all rows. A row's own field comes before one that holds for its whole message."""
+def rows_of_blocks(blocks: Sequence[Block], unpacking: Unpacking, wanted: Wanted, only: str | None = None) -> Rows:
+    """Gives the wanted fields of all rows or, more quickly, at least the one that is `only` named.
+
+    A row's own field comes before one that holds for its whole message.
+    """
+    wanted = wanted if only is None else partial(covers, name=only)
     sizes, is_named = sizes_of(blocks), cache(unpacking.is_named)
     message_of_row, stamps = np.repeat(np.arange(len(blocks)), sizes), unknown_stamps(int(sizes.sum()))
     if not blocks:
@@ -55,7 +60,7 @@ def rows_of_blocks(blocks: Sequence[Block], unpacking: Unpacking, wanted: Wanted
         return is_named(name) and wanted(name)
 
     of_rows = is_asked_for if unpacking.side == "response" else wanted
-    columns = _columns_of([block.table for block in blocks], of_rows)
+    columns = _columns_of([block.table for block in blocks], of_rows, only)
     if any(block.outputs for block in blocks):
         outputs = [block.outputs or Table(block.table.size) for block in blocks]
         columns = _merged(_columns_of(outputs, is_asked_for), columns)
@@ -87,11 +92,12 @@ def _merged(first: Columns, second: Columns) -> dict[str, Column]:
     return {**first, **{name: either(first[name], own) if name in first else own for name, own in second.items()}}
 
 
-def _columns_of(tables: Sequence[Table], wanted: Wanted) -> Columns:
+def _columns_of(tables: Sequence[Table], wanted: Wanted, only: str | None = None) -> Columns:
     """Reads tables array by array if all have one layout, as those of one client do, and else record by record."""
     layout = tables[0].layout
     if not layout or any(table.layout != layout for table in tables):
-        return rows_of_records(list(chain.from_iterable(map(_records_of, tables))), wanted, packs=True).columns
+        records = list(chain.from_iterable(map(_records_of, tables)))
+        return JsonColumnReader().columns(wanted, records, only if only and wanted(only) else None)
 
     def fields() -> Iterator[tuple[str, Column | list[Any]]]:
         for (name, width), arrays in zip(layout, zip(*(table.arrays for table in tables), strict=True), strict=True):
@@ -137,7 +143,7 @@ def _listed(cells: Cells) -> list[Any]:
     return cells if isinstance(cells, list) else list(widened(cells).tolist())
 
 
-def _records_of(table: Table) -> list[dict[str, Any]]:
+def _records_of(table: Table) -> list[Any]:
     if table.records is not None:
         return table.records
     names = [own for name, width in table.layout for own in column_names(name, width)]

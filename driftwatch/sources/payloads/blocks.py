@@ -10,11 +10,15 @@ from numpy.typing import NDArray
 
 from driftwatch.compute.arrays import Floats
 from driftwatch.sources.decoders.messages import MAX_RECORD_FIELDS
+from driftwatch.sources.payloads.raw_records import RawRecords
 from driftwatch.sources.payloads.raw_texts import RawTexts
 from driftwatch.sources.payloads.settings import Side
 
 #: A message with more bytes, rows or values in all its rows is rejected. docs/payloads.md states the limits.
 MAX_PAYLOAD_BYTES, MAX_BATCH_ROWS, MAX_BATCH_CELLS = 10_000_000, 100_000, 5_000_000
+
+#: A field of a record takes about so many bytes as JSON. A rule of thumb.
+USUAL_FIELD_BYTES = 20
 
 #: The values of some rows, one row after the other.
 Values = list[Any] | NDArray[Any]
@@ -37,11 +41,15 @@ class Table(msgspec.Struct, gc=False):
     size: int
     layout: Layout = ()
     arrays: list[Cells] = []
-    records: list[dict[str, Any]] | None = None
+    records: list[Any] | None = None  # dicts, or `RawRecords`
+    #: If so, it is a single list of values, which may as well be meant as one row.
+    has_one_dimension: bool = False
 
     @property
     def width(self) -> int:
-        """The number of fields in its widest row."""
+        """The number of fields in its widest row, or about that."""
+        if isinstance(self.records, RawRecords):
+            return max(map(len, self.records)) // USUAL_FIELD_BYTES
         return max(map(len, self.records)) if self.records else sum(map(itemgetter(1), self.layout))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from driftwatch.sources.decoders.messages import parse_any_json
-from driftwatch.sources.payloads.blocks import Block, Cells, Unfit, WrittenFloat32, without
+from driftwatch.sources.payloads.blocks import Block, Cells, Table, Unfit, WrittenFloat32, without
 from driftwatch.sources.payloads.raw_texts import RawTexts
 from driftwatch.sources.payloads.settings import Side
 from driftwatch.sources.payloads.tensors import (
@@ -44,9 +44,15 @@ def is_open_inference(document: dict[str, Any]) -> bool:
 
 def open_inference_block(document: dict[str, Any]) -> Block:
     side: Side = "request" if "inputs" in document else "response"
-    tensors = msgspec.convert(document["inputs" if side == "request" else "outputs"], _TENSORS)
-    table = table_of_arrays(list(map(_array_of, tensors)))
-    return Block(table, side, document.get("id"), about=without(document, "inputs", "outputs"))
+    table, outputs = _table_of(document["inputs" if side == "request" else "outputs"]), None
+    # A request only names the outputs that it asks for, but a log of both has their data.
+    if side == "request" and (logged := document.get("outputs")) and "data" in logged[0]:
+        outputs = _table_of(logged)
+    return Block(table, side, document.get("id"), about=without(document, "inputs", "outputs"), outputs=outputs)
+
+
+def _table_of(tensors: Any) -> Table:
+    return table_of_arrays(list(map(_array_of, msgspec.convert(tensors, _TENSORS))))
 
 
 def with_binary_data(body: bytes) -> Any:
@@ -62,7 +68,7 @@ def with_binary_data(body: bytes) -> Any:
 
 
 def json_cells(cells: Cells) -> Cells:
-    return list(map(json.loads, cells.decoded() if isinstance(cells, RawTexts) else cells))
+    return [parse_any_json(cell.encode()) for cell in (cells.decoded() if isinstance(cells, RawTexts) else cells)]
 
 
 def _array_of(tensor: TensorRecord) -> Array:

@@ -1,11 +1,19 @@
 """Plain JSON that holds rows: a list of records, of arrays or of values, at the top or under a path."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from driftwatch.sources.payloads.blocks import Block, Table, Unfit
-from driftwatch.sources.payloads.rest_apis import INPUT
+from driftwatch.sources.payloads.raw_records import decoded
+from driftwatch.sources.payloads.rest_apis import INPUT, is_named_like_inputs
 from driftwatch.sources.payloads.settings import Unpacking
-from driftwatch.sources.payloads.tensors import array_of_lists, is_list_of_records, table_of_arrays, table_of_records
+from driftwatch.sources.payloads.tensors import (
+    array_of_lists,
+    is_list_of_records,
+    table_of_arrays,
+    table_of_json,
+    table_of_records,
+)
 from driftwatch.table.flattening import without_field
 
 NO_ROWS = "no_rows"
@@ -15,8 +23,13 @@ def plain_block(document: Any, unpacking: Unpacking) -> Block:
     """Opens a message. The fields beside the list hold for each of its rows."""
     path = unpacking.payload and unpacking.payload.rows
     found = value_at(document, path) if path else document
-    if type(found) is list and unpacking.payload:
-        return Block(_table_of(found, path or INPUT, unpacking), shared=without_field(document, path) if path else {})
+    if isinstance(found, list) and unpacking.payload:
+        table, shared = _table_of(found, path or INPUT, unpacking), without_field(document, path) if path else {}
+        is_one_row = table.has_one_dimension and unpacking.side == "request"
+        outputs = None if is_one_row else _outputs_beside(shared, table.size, unpacking)
+        for name, _ in outputs.layout if outputs else ():
+            shared = without_field(shared, str(name))
+        return Block(table, shared=shared, outputs=outputs)
     if type(found) is dict and not unpacking.may_be_flat:
         return Block(Table(1, records=[found]), shared=without_field(document, path) if path else {})
     if type(document) is dict and unpacking.may_be_flat:
@@ -33,12 +46,15 @@ def value_at(document: Any, path: str) -> Any:
 
 
 def _table_of(rows: list[Any], name: str, unpacking: Unpacking) -> Table:
-    if is_list_of_records(rows):
-        return table_of_records(rows)
-    _, size, width, cells = array_of_lists(name, rows)
-    # A flat list is one row's features, or its vector of scores. In any other answer it has a value for each row.
-    is_vector = len(unpacking.vectors.get(name, ())) == size
-    has_one_column = unpacking.payload is not None and len(unpacking.payload.columns) == 1
-    if cells is rows and size and (is_vector or (unpacking.side == "request" and not has_one_column)):
-        size, width = 1, size
-    return table_of_arrays([(name, size, width, cells)])
+    if not is_list_of_records(rows):
+        return table_of_arrays([array_of_lists(name, rows)])
+    has_names = unpacking.payload is not None and bool(unpacking.payload.columns)
+    has_a_vector = has_names or any(map(is_named_like_inputs, decoded(rows[0])))
+    return table_of_json(name, rows) if has_a_vector else table_of_records(rows)
+
+
+def _outputs_beside(shared: Mapping[str, Any], size: int, unpacking: Unpacking) -> Table | None:
+    """Finds the predictions that are logged as lists beside the rows, with an entry for each."""
+    lists = {name: value_at(shared, name) for name in unpacking.predictions}
+    own = {name: values for name, values in lists.items() if type(values) is list and len(values) == size}
+    return table_of_json("", own) if own else None

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -20,6 +20,7 @@ from driftwatch.sources.payloads.transport import kafka_fields
 from driftwatch.table.flattening import Wanted, everything
 from driftwatch.table.places import PAIRING_COLUMN
 from driftwatch.table.rows import Rows
+from driftwatch.table.settings import ColumnSettings
 
 #: So many of the first messages say what a table or a stream looks like. A rule of thumb.
 SAMPLED_MESSAGES = 20
@@ -70,9 +71,12 @@ class MessageReader:
 
     def are_flat(self, messages: Sequence[Any]) -> bool:
         """Says whether some records are a plain table after all, as a model's training data is."""
-        values, own = list(map(value_of, messages[:SAMPLED_MESSAGES])), replace(self.unpacking, has_both_sides=False)
+        values, own = (
+            list(map(value_of, messages[:SAMPLED_MESSAGES])),
+            replace(self.unpacking, has_both_sides=False, other=None),
+        )
         is_no_payload = all(opened(value, own, kafka_fields()) in ("payload_mismatch", "no_rows") for value in values)
-        return is_no_payload and not any(payload_of(value, own.named or ()) for value in values)
+        return is_no_payload and not any(payload_of(value) for value in values)
 
     def check(self, place: str, min_messages: int = 1) -> None:
         """Raises `InputError` if most messages so far could not be read, or all were of the other side."""
@@ -94,13 +98,13 @@ def is_list(data: Any) -> bool:
     return isinstance(data, Iterable) and not (isinstance(data, str | bytes | Mapping) or hasattr(data, "columns"))
 
 
-def check_are_flat(records: Sequence[Any], known: Collection[str], place: str, has_options: bool = False) -> None:
+def check_are_flat(records: Sequence[Any], settings: ColumnSettings, place: str, has_options: bool = False) -> None:
     """Refuses messages that need a `payload`, since all their inputs would be left out as lists."""
 
     def payload_of_record(record: Any) -> PayloadSettings | None:
         is_plain = isinstance(record, Mapping) and not record.keys() >= _KCAT_KEYS
         return payload_of(
-            record if is_plain or not isinstance(record, str | bytes | Mapping) else value_of(record), known
+            record if is_plain or not isinstance(record, str | bytes | Mapping) else value_of(record), settings
         )
 
     if found := usual_payload(map(payload_of_record, records[:SAMPLED_MESSAGES])):

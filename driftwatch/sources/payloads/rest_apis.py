@@ -20,9 +20,13 @@ REQUEST_KEYS, RESPONSE_KEYS = (
 INPUT = "input"
 
 
+def is_named_like_inputs(path: str) -> bool:
+    return path.rpartition(".")[2].lower() in ("features", "feature_vector", "input", "inputs")
+
+
 def rows_key_in(document: dict[str, Any]) -> str | None:
     """Gives the key under which a message has its rows, if it has any."""
-    return next((key for key in (*REQUEST_KEYS, *RESPONSE_KEYS) if type(document.get(key)) in (list, dict)), None)
+    return next((key for key in (*REQUEST_KEYS, *RESPONSE_KEYS) if isinstance(document.get(key), list | dict)), None)
 
 
 def rest_block(document: dict[str, Any]) -> Block:

@@ -3,6 +3,7 @@
 import base64
 import csv
 import io
+import math
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -15,9 +16,12 @@ from driftwatch.sources.payloads.rest_apis import INPUT, rest_block, rows_key_in
 from driftwatch.sources.payloads.tensors import (
     SHAPE_MISMATCH,
     array_of_lists,
+    as_one_row,
     table_of_arrays,
     table_of_json,
+    with_names,
 )
+from driftwatch.table.parsing.cells import number_in
 
 #: The name under which the values of a bare array of outputs are numbered.
 OUTPUT = "output"
@@ -33,8 +37,8 @@ def is_sagemaker(document: dict[str, Any]) -> bool:
 def sagemaker_block(document: dict[str, Any]) -> Block:
     captured, event = document["captureData"], document.get("eventMetadata") or {}
     inputs, output = _table_of(captured["endpointInput"], INPUT), captured.get("endpointOutput")
-    if inputs.layout == ((INPUT, 1),) and captured["endpointInput"]["data"].lstrip().startswith("["):
-        inputs = Table(1, ((INPUT, inputs.size),), inputs.arrays)  # a bare array is one row's features
+    if inputs.has_one_dimension:
+        inputs = as_one_row(inputs)
     outputs = output and _table_of(output, OUTPUT)
     if outputs and outputs.size != inputs.size:
         outputs = _refolded(outputs, inputs.size)
@@ -62,14 +66,15 @@ def _table_of(captured: dict[str, Any], name: str) -> Table:
     if type(document) is not dict:
         return table_of_json(name, document)
     if not rows_key_in(document):
-        return table_of_json(name, [document])
+        is_batch = len(document) == 1 and type(rows := next(iter(document.values()))) is list and rows
+        return table_of_json(name, rows if is_batch and type(rows[0]) in (list, dict) else [document])
     # An output may have a list for each of several keys.
     is_by_key = name == OUTPUT and len(document) > 1 and all(type(own) is list for own in document.values())
     return table_of_json(name, document) if is_by_key else rest_block(document).table
 
 
 def _of_csv(text: str, name: str) -> Table:
-    """Reads lines without a header. Numbers are parsed as JSON, which is many times quicker than one by one."""
+    """Reads lines, of which the first may be a header. Numbers are parsed as JSON, which is many times quicker."""
     with suppress(ValueError):
         return table_of_arrays([array_of_lists(name, _rows_of_numbers_in("[[" + text.replace("\n", "],[") + "]]"))])
     try:
@@ -78,6 +83,13 @@ def _of_csv(text: str, name: str) -> Table:
         raise Unfit(SHAPE_MISMATCH) from None
     if len(set(map(len, lines))) != 1:
         raise Unfit(SHAPE_MISMATCH)
+    is_number = [[not math.isnan(number_in(cell)) for cell in line] for line in lines[:2]]
+    if len(lines) > 1 and all(lines[0]) and not any(is_number[0]) and any(is_number[1]):
+        return with_names(_of_lines(lines[1:], name), lines[0])
+    return _of_lines(lines, name)
+
+
+def _of_lines(lines: list[list[str]], name: str) -> Table:
     check_size(len(lines), width := len(lines[0]))
     cells: list[Any] = list(chain.from_iterable(lines))
     for at in range(width):

@@ -58,8 +58,10 @@ class Unpacking:
     has_both_sides: bool = False
     #: Whether a message that lacks the path `rows` is one record, as where the path is only a guess.
     may_be_flat: bool = False
-    #: Whether rows keep their message's timestamp, which the join with responses goes by.
-    notes_arrival: bool = False
+    #: Whether requests are joined with responses, for which rows keep their message's timestamp.
+    has_responses: bool = False
+    #: In a stream with both sides, how those of the other are read.
+    other: "Unpacking | None" = None
     #: The fields that the settings name. None reads all fields of the messages, to show them.
     named: frozenset[str] | None = None
     #: The fields that rows are joined by.

@@ -9,6 +9,7 @@ import numpy as np
 
 from driftwatch.sources.decoders.messages import MAX_RECORD_FIELDS
 from driftwatch.sources.payloads.blocks import Cells, Table, Unfit, check_size
+from driftwatch.sources.payloads.raw_records import RawRecords, decoded
 from driftwatch.sources.payloads.raw_texts import RawTexts
 from driftwatch.table.parsing.cells import COMPOUND
 
@@ -27,7 +28,7 @@ RAW_TYPES = {name: np.dtype(code) for name, code in _RAW_CODES.items()}
 SHAPE_MISMATCH = "shape_mismatch"
 _A_LIST = np.array([COMPOUND], object)
 
-#: A name, a number of rows, the number of values in each, and all those values.
+#: A name, a number of rows, the number of values in each, and all those values. With one dimension, that number is 0.
 Array = tuple[str, int, int, Cells]
 
 
@@ -35,7 +36,7 @@ def array_of_tensor(name: str, shape: Sequence[int], cells: Cells) -> Array:
     """Checks a tensor's flat values against its shape, in which one dimension may be -1 for "the rest"."""
     count = len(cells)
     if len(shape) == 1 and shape[0] == count:
-        return name, count, 1, cells
+        return name, count, 0, cells
     if len(shape) == 2 and shape[0] > 0 and shape[0] * shape[1] == count and 0 < shape[1] <= MAX_RECORD_FIELDS:
         return name, shape[0], shape[1], cells
     if len(shape) > MAX_DIMENSIONS:
@@ -54,7 +55,7 @@ def array_of_lists(name: str, rows: Any, may_be_ragged: bool = False) -> Array:
     if type(rows) is not list:
         return name, 1, 1, [rows]
     if not rows or type(rows[0]) is not list:
-        return name, len(rows), 1, rows
+        return name, len(rows), 0, rows
     if set(map(type, rows)) != {list} or len(set(map(len, rows))) > 1:
         if may_be_ragged:
             return name, len(rows), 1, rows
@@ -63,7 +64,7 @@ def array_of_lists(name: str, rows: Any, may_be_ragged: bool = False) -> Array:
     if not cells or type(cells[0]) is not list or type(cells[width - 1]) is not list:
         return array_of_tensor(name, (len(rows), width), cells)
     _, _, inner_width, inner = array_of_lists(name, cells, may_be_ragged=True)
-    return array_of_tensor(name, (len(rows), width, inner_width), inner)
+    return array_of_tensor(name, (len(rows), width, inner_width or 1), inner)
 
 
 def flat_values(data: Any) -> list[Any]:
@@ -106,45 +107,53 @@ def table_of_arrays(arrays: Sequence[Array]) -> Table:
         own = [values if rows == size else _repeated(values, size) for _, rows, _, values in arrays]
     if len(set(names)) < len(names):
         raise Unfit("repeated_name")
-    return Table(size, tuple(zip(names, widths, strict=True)), own)
+    layout = tuple(zip(names, [width or 1 for width in widths], strict=True))
+    return Table(size, layout, own, has_one_dimension=widths == (0,))
+
+
+def as_one_row(table: Table) -> Table:
+    """Reads a table that has one dimension as the values of a single row."""
+    return Table(1, ((table.layout[0][0], table.size),), table.arrays)
 
 
 def table_of_json(name: str, value: Any) -> Table:
     """Reads tensors as TensorFlow Serving has them: a list of rows, each an object or not, or a list for each name."""
     if type(value) is dict:
-        return table_of_arrays([array_of_lists(key, own, may_be_ragged=True) for key, own in value.items()])
+        table = table_of_arrays([array_of_lists(key, own, may_be_ragged=True) for key, own in value.items()])
+        return Table(table.size, table.layout, table.arrays)  # a named list has a value for each row
     if not is_list_of_records(value):
         return table_of_arrays([array_of_lists(name, value)])
-    if list not in map(type, value[0].values()):
+    if list not in map(type, decoded(value[0]).values()):
         return table_of_records(value)
+    value = list(map(decoded, value))
     keys = dict.fromkeys(chain.from_iterable(table_of_records(value).records or ()))
     check_size(len(value), len(keys))
     return table_of_json(name, {key: [row.get(key) for row in value] for key in keys})
 
 
 def is_list_of_records(value: Any) -> bool:
-    return type(value) is list and bool(value) and type(value[0]) is dict
+    return type(value) is RawRecords or (type(value) is list and bool(value) and type(value[0]) is dict)
 
 
 def table_of_records(records: list[Any]) -> Table:
-    if set(map(type, records)) - {dict}:
+    if type(records) is not RawRecords and set(map(type, records)) - {dict}:
         raise Unfit(SHAPE_MISMATCH)
     return Table(len(records), records=records)
 
 
-def with_names(table: Table, names: Sequence[Any]) -> Table:
+def with_names(table: Table, names: Sequence[Any], mismatch: str = SHAPE_MISMATCH) -> Table:
     """Names the values of the table's bare array: the one that has as many in a row, or is a single row of them."""
     own = tuple(map(str, names))
     if len(set(own)) < len(own):
         raise Unfit("repeated_name")
     layout: Mapping[Any, int] = dict(table.layout)
-    if len(layout) == 1 and table.width == 1 and table.size == len(own):
+    if table.has_one_dimension and table.size == len(own):
         return Table(1, ((own, len(own)),), table.arrays)
     bare = [name for name, width in layout.items() if isinstance(name, str) and (width > 1 or len(layout) == 1)]
     if not bare or not table.size:
         return table
     if (found := next((name for name in bare if layout[name] == len(own)), None)) is None:
-        raise Unfit(SHAPE_MISMATCH)
+        raise Unfit(mismatch)
     return Table(table.size, tuple((own if name == found else name, layout[name]) for name in layout), table.arrays)
 
 
