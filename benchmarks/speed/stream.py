@@ -8,7 +8,7 @@ from benchmarks.speed.timing import Bench, head, row
 #: The records in the topic, and those of them that the slower peer reads.
 ROWS, PEER_ROWS = 2_400_000, 150_000
 #: The rows in a topic of batches.
-BATCHED_ROWS = 1_024_000
+BATCHED_ROWS = 768_000
 #: These first records are not timed: their windows load the kernels, and estimate the expected affinity.
 WARM_UP = 250_000
 CLIENTS = ("kafka-python", "confluent")

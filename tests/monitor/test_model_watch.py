@@ -35,7 +35,7 @@ def test_an_inverted_version_opens_at_once_and_never_becomes_the_baseline(random
     assert last["error"]["reference"] < 0.25 and last["error"]["current"] > 0.75 and last["positive"] == "1"
 
 
-@pytest.mark.parametrize("has_reference_labels", [True, False])
+@pytest.mark.parametrize("has_reference_labels", [pytest.param(True, marks=pytest.mark.soak), False])
 def test_before_its_labels_an_inverted_version_pages_and_after_the_rollback_they_do_not_again(
     has_reference_labels, random
 ):

@@ -250,9 +250,8 @@ def test_one_group_that_runs_ahead_silences_and_evicts_no_other(tenant, ahead, r
     assert {"m/a", "m/b"} <= set(pipeline.names) and pipeline.silence_of("m/b") < HOUR
 
 
-@pytest.mark.parametrize(
-    ("stream_name", "count"), [(OUTCOMES, 1200), pytest.param("records", 1200, marks=pytest.mark.soak)]
-)
+@pytest.mark.soak
+@pytest.mark.parametrize(("stream_name", "count"), [(OUTCOMES, 1200), ("records", 1200)])
 def test_late_labels_get_over_a_run_that_is_a_year_ahead(stream_name, count, random):
     table = stream(random, 24, 20).assign(key=lambda own: own.index)
     tables = {

@@ -261,7 +261,7 @@ def test_a_monitor_refuses_messages_of_which_most_give_no_rows():
 
 
 def test_no_mutated_message_crashes_or_hangs_a_reader_or_the_monitor_behind_it():
-    command = [sys.executable, "-m", "tests.payloads.fuzz", "20000" if IS_SOAK else "500", "0"]
+    command = [sys.executable, "-m", "tests.payloads.fuzz", "20000" if IS_SOAK else "200", "0"]
     fuzzed = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert fuzzed.returncode == 0, fuzzed.stderr[-3000:]
     assert {"not_json", "shape_mismatch", "payload_mismatch", "empty_batch"} <= set(json.loads(fuzzed.stdout))

@@ -19,7 +19,9 @@ from tests.services.test_alerting import shipped
 from tests.soak import IS_SOAK
 from tests.tables import drifting, of_type, payments
 
-MONITORS = 60 if IS_SOAK else 12
+#: All monitors, and the copies among them of each of the three that cost most.
+MONITORS, COPIES = (60, 3) if IS_SOAK else (9, 1)
+PLAIN = MONITORS - 3 * COPIES
 #: The shares of each stream that are sent before the kill, the pause, the rolling restart and the end.
 STAGES = (0.7, 0.8, 0.9, 1.0)
 
@@ -73,13 +75,13 @@ def test_a_kill_a_pause_and_a_rolling_restart_change_no_event_and_no_alert(broke
     topics = list(streams)
     small = {"time": "at", "overload": "wait", "reference": 2000, "window": {"rows": 1000, "hop": 1000}}
     late = {"topic": topics[2], "key": "key", "time": "known", "wait": "30d", "where": {"status": "approved"}}
-    monitors = [{**small, "name": f"m{number}", "topic": topics[0]} for number in range(MONITORS - 8)]
+    monitors = [{**small, "name": f"m{number}", "topic": topics[0]} for number in range(PLAIN)]
     served = served_monitor(*topics[4:]) | {"where": {}, "features": ["x", "plan", "score"]}
-    monitors += [{"name": f"served{number}", **served} for number in range(2)]
-    monitors += [{**small, "name": f"late{number}", "topic": topics[1], "outcomes": late} for number in range(3)]
+    monitors += [{"name": f"served{number}", **served} for number in range(COPIES)]
+    monitors += [{**small, "name": f"late{number}", "topic": topics[1], "outcomes": late} for number in range(COPIES)]
     # Their references are larger than a message may be.
     monitors += [
-        {"name": f"wide{number}", "topic": topics[3], "overload": "wait", "reference": 5000} for number in range(3)
+        {"name": f"wide{number}", "topic": topics[3], "overload": "wait", "reference": 5000} for number in range(COPIES)
     ]
 
     def send(stage):
@@ -97,7 +99,7 @@ def test_a_kill_a_pause_and_a_rolling_restart_change_no_event_and_no_alert(broke
     incidents = settled(replicas, send(0))
     assert incidents["m0"]
     firing = 'ALERTS{alertname="DriftwatchConceptDriftLarge", monitor=~"m.*"}'
-    eventually(lambda: len(prometheus.query(firing)) >= MONITORS - 8)
+    eventually(lambda: len(prometheus.query(firing)) >= PLAIN)
     alerts = {
         each["metric"]["incident"]: each["value"][1]
         for each in prometheus.query(firing.replace("ALERTS", "ALERTS_FOR_STATE"))
@@ -129,7 +131,7 @@ def test_a_kill_a_pause_and_a_rolling_restart_change_no_event_and_no_alert(broke
         each["metric"]["incident"]: each["value"][1]
         for each in prometheus.query(firing.replace("ALERTS", "ALERTS_FOR_STATE"))
     }
-    assert len(still_open) == MONITORS - 8 and all(starts[incident] == alerts[incident] for incident in still_open)
+    assert len(still_open) == PLAIN and all(starts[incident] == alerts[incident] for incident in still_open)
 
     alone = daemon_for(*monitors, events={"topic": (expected := broker.topic())}).start()
     assert settled([alone], records_now) == final

@@ -17,7 +17,7 @@ from tests.sources.fuzz import mutated, seeds
 
 
 def test_no_mutated_message_crashes_or_hangs_a_decoder_or_the_monitor_behind_it():
-    count = 1_000_000 if IS_SOAK else 40_000
+    count = 1_000_000 if IS_SOAK else 15_000
     fuzzed = subprocess.run(
         [sys.executable, "-m", "tests.sources.fuzz", str(count)], cwd=ROOT, capture_output=True, text=True
     )

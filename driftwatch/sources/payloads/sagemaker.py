@@ -83,16 +83,19 @@ def _of_csv(text: str, name: str) -> Table:
         raise Unfit(SHAPE_MISMATCH) from None
     if len(set(map(len, lines))) != 1:
         raise Unfit(SHAPE_MISMATCH)
-    is_number = [[not math.isnan(number_in(cell)) for cell in line] for line in lines[:2]]
-    if len(lines) > 1 and all(lines[0]) and not any(is_number[0]) and any(is_number[1]):
+    if len(lines) > 1 and not _has_a_number(lines[0]) and all(lines[0]) and _has_a_number(lines[1]):
         return with_names(_of_lines(lines[1:], name), lines[0])
     return _of_lines(lines, name)
+
+
+def _has_a_number(cells: list[str]) -> bool:
+    return any(not math.isnan(number_in(cell)) for cell in cells)
 
 
 def _of_lines(lines: list[list[str]], name: str) -> Table:
     check_size(len(lines), width := len(lines[0]))
     cells: list[Any] = list(chain.from_iterable(lines))
-    for at in range(width):
+    for at in (at for at, first in enumerate(lines[0]) if not first[:1].isalpha()):
         with suppress(ValueError):  # it is text then, and stays so
             column = cells[at::width]
             numbers = _numbers_in(f"[{','.join([cell or 'null' for cell in column] if '' in column else column)}]")
