@@ -14,6 +14,7 @@ class FakeTopic:
     def __init__(self, messages, end=None, batch=700):
         self.messages, self.end, self.batch = messages, len(messages) if end is None else end, batch
         self.problem = None
+        self.stays_live = False  # as a real source does once it has read its first backlog
         self.future = set()  # the offsets of the records that are dated in the future
 
 
@@ -37,7 +38,8 @@ class FakeSource:
     @property
     def progress(self):
         lag = self._topic.end - self._offset
-        return Progress(lag, 0.0, caught_up=not lag, problem=self._topic.problem, is_behind=lag > 0)
+        is_live = self._topic.stays_live or not lag
+        return Progress(lag, 0.0, caught_up=is_live, problem=self._topic.problem, is_behind=lag > 0)
 
     @property
     def position(self):

@@ -14,7 +14,7 @@ from driftwatch.errors import InputError
 from driftwatch.monitor.events import Event
 from driftwatch.monitor.journal import Journal
 from driftwatch.monitor.pipeline import Pipeline
-from driftwatch.monitor.stages.base import RECORDS, RESPONSES
+from driftwatch.monitor.stages.base import OUTCOMES, RECORDS, RESPONSES
 from driftwatch.monitor.status import Status
 from driftwatch.outputs.logs import log_with_fields
 from driftwatch.outputs.snapshot import ReadingStats, Snapshot
@@ -183,11 +183,15 @@ class Session:
 
     def _snapshot(self, whole: Snapshot, name: str, status: Status | None) -> Snapshot:
         is_learning = status is not None and status.reference is None
+        trouble = status.labels.trouble if status and status.labels else None
+        # Outcomes that have not been read yet look like silent ones.
+        seems_silent = trouble is not None and trouble[0] == "outcomes_silent"
+        is_live = self._is_live and not (seems_silent and self._readers[OUTCOMES].source.progress.is_behind)
         state = (
             "starting"
             if not self._has_read
             else "catching_up"
-            if not self._is_live
+            if not is_live
             else "learning"
             if is_learning
             else "watching"
@@ -195,7 +199,7 @@ class Session:
         problems = [reader.problem for reader in self._readers.values()]
         if self._is_live and whole.responses and whole.responses.problem:
             problems.append(("responses_missing", whole.responses.problem))
-        problems.append(status.labels.trouble if status and status.labels and self._is_live else None)
+        problems.append(trouble if is_live else None)
         if status and (problem := self.pipeline.problem_of(name)):
             problems.insert(0, ("failed", problem))
         problems += self._blindness.of_monitor() if name == self.settings.name else ()

@@ -170,6 +170,12 @@ def test_a_message_that_does_not_fit_is_counted_and_its_neighbours_are_kept(kind
     assert found == ({"a": [1, 1], "b": [2, 2]}, {reason: 1})
 
 
+@pytest.mark.parametrize("shape", [[2.0, 2.0], ["2", "2"]])
+def test_a_shape_is_read_however_its_whole_numbers_are_written(shape):
+    found = read([inputs(tensor("x", [1, 2, 3, 4], shape))], {"format": OPEN, **AB})
+    assert found == ({"a": [1, 3], "b": [2, 4]}, {})
+
+
 def test_what_is_about_a_message_is_read_only_where_a_setting_names_it():
     body = inputs(tensor("a", [1, 3], [2, 1]), id="r1", model_name="churn", parameters={"tenant": "acme"})
     message = Record(body, b"\0\0\0\7", [("env", b"live"), ("ce_source", b"eu"), ("trace", b"x")])

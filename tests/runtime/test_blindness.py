@@ -7,6 +7,7 @@ import pytest
 from driftwatch.outputs.metrics.exposition import exposition
 from driftwatch.outputs.snapshot import BLIND_STATES
 from driftwatch.runtime import blindness
+from driftwatch.runtime.session import IDLE_SECONDS
 from driftwatch.table.parsing.durations import DAY
 from tests.deploy.promtool import rules_named, run, series_of, story
 from tests.deploy.test_alert_rules import count_of
@@ -258,3 +259,17 @@ def test_a_feature_and_the_labels_that_break_at_once_open_two_incidents_that_bot
     events = saved_events(caught_up(session_on(messages(records), labels=messages(outcomes), **late)))
     opened, resolved = ([e["incident"] for e in of_type(events, f"incident_{x}")] for x in ("opened", "resolved"))
     assert len(set(opened)) == 2 and sorted(opened) == sorted(resolved)
+
+
+def test_outcomes_that_are_still_unread_are_not_called_silent():
+    table = stream(4)
+    table.loc[600:, "at"] += 3 * DAY
+    records = FakeTopic(table.drop(columns="label").to_dict("records"), end=600, batch=100)
+    labels = FakeTopic(table[["key", "label"]].assign(known=table["at"]).to_dict("records"), end=600, batch=5)
+    session = caught_up(session_on(records, labels=labels, **LATE))
+    records.end = labels.end = len(table)
+    records.stays_live = labels.stays_live = True
+    states = set()
+    while session.step() < IDLE_SECONDS:
+        states.add(session.snapshots()[0].state)
+    assert "catching_up" in states and "outcomes_silent" not in states

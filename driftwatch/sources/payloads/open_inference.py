@@ -52,7 +52,8 @@ def open_inference_block(document: dict[str, Any]) -> Block:
 
 
 def _table_of(tensors: Any) -> Table:
-    return table_of_arrays(list(map(_array_of, msgspec.convert(tensors, _TENSORS))))
+    # Not strict, as servers take a shape of `32.0`, and Protobuf's JSON writes it as `"32"`.
+    return table_of_arrays(list(map(_array_of, msgspec.convert(tensors, _TENSORS, strict=False))))
 
 
 def with_binary_data(body: bytes) -> Any:
