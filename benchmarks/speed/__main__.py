@@ -14,7 +14,7 @@ PARTS = {
     part.__name__: part
     for part in (
         *(library.compare, library.tree, library.update, library.similarity, library.growth),
-        *(commands.replay, commands.start, stream.daemon, stream.batches),
+        *(commands.replay, commands.start, stream.daemon, stream.batches, stream.seldom_batches),
         *(load.monitors, load.resting, load.cores, load.overload),
         *(cluster.sharing, cluster.failover, cluster.steady),
     )

@@ -53,7 +53,16 @@ def daemon(bench: Bench) -> None:
 
 
 def batches(bench: Bench) -> None:
-    """Holds batches of 32 rows in each format against the same rows as flat JSON."""
+    """Holds batches of 32 rows in each format against the same rows as flat JSON, with every row judged."""
+    _batches_at(bench, 20_000)
+
+
+def seldom_batches(bench: Bench) -> None:
+    """The same with one window in 200,000 rows, where flat JSON is spared the decoding of nine records in ten."""
+    _batches_at(bench, 200_000)
+
+
+def _batches_at(bench: Bench, hop: int) -> None:
     head("table", "messages", *(f"{client}: {what}" for client in CLIENTS for what in ("rows", "times flat JSON")))
     for source in (*real_tables(bench.data, REAL["mixed"]), Shape("numeric", 30)):
         table, flat = source.draw(DISTINCT // 4, bench.seed), {}
@@ -67,7 +76,9 @@ def batches(bench: Bench) -> None:
             with new_topic(bench.servers) as topic:
                 send(bench.servers, topic, messages[:-1], BATCHED_ROWS // (32 if own else 1), bench.seed)
                 settings = own.settings(table) if own else {}
-                rates = {client: rate_of(bench, topic, client, 200_000, BATCHED_ROWS, **settings) for client in CLIENTS}
+                # Only here would the message's id be a feature, which the flat rows lack.
+                settings |= {"ignore": ["id"]} if name == "rows" else {}
+                rates = {client: rate_of(bench, topic, client, hop, BATCHED_ROWS, **settings) for client in CLIENTS}
             flat = flat or rates
             row(
                 source,
