@@ -182,8 +182,8 @@ class ResponseJoin(Stage):
             _IS_FIRST: is_first,
             _RESPONSES_BEFORE: progress.responses,
         }
-        columns = {name: own for name, own in rows.columns.items() if name not in _OWN_COLUMNS}
-        rows = rows.having(columns | {name: Numbers(np.zeros(len(rows)) + own) for name, own in added.items()})
+        columns = {name: Numbers(np.zeros(len(rows)) + own) for name, own in added.items()}
+        rows = rows.having(_request_columns(rows) | columns)
         for start in range(0, len(rows), PIECE_ROWS):
             piece = rows.take(slice(start, start + PIECE_ROWS))
             if self._head:
@@ -274,7 +274,7 @@ class ResponseJoin(Stage):
         """Adds the responses' fields. Where a request has one too, only what the model says of itself comes first."""
         self._count(np.array([each is not None for each in answers])[rows.numbers(_IS_FIRST) == 1].tolist())
         records = msgspec.json.decode(f"[{','.join([each or '{}' for each in answers])}]")
-        columns = {name: own for name, own in rows.columns.items() if name not in _OWN_COLUMNS}
+        columns = _request_columns(rows)
         prediction = self._settings.prediction
         of_the_model = [*(prediction.fields.values() if prediction else ()), self._settings.model_version]
         for name, own in rows_of_records(records).columns.items():
@@ -301,6 +301,10 @@ def with_responses(join: ResponseJoin, requests: Iterable[Rows], responses: Iter
             more = next(unread, None)
             batches = join.give_up(join.mark) if more is None else join.process(StreamBatch(RESPONSES, more))
             yield from (each.rows for each in batches)
+
+
+def _request_columns(rows: Rows) -> dict[str, Column]:
+    return {name: own for name, own in rows.columns.items() if name not in _OWN_COLUMNS}
 
 
 def _cells_of(column: Column) -> list[Any]:
