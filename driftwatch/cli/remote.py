@@ -40,8 +40,8 @@ class DaemonClient:
         if not self._url.startswith(("http://", "https://")):
             raise InputError("--url: must start with http:// or https://")
 
-    def get(self, path: str) -> Any:
-        return self._request("GET", path, {}, None)
+    def get(self, path: str, **options: Any) -> Any:
+        return self._request("GET", path, options, None)
 
     def post(self, path: str, body: Iterable[bytes] | None = None, **options: Any) -> Any:
         return self._request("POST", path, options, body)

@@ -1,5 +1,8 @@
 """Quotes names and text for standard SQL."""
 
+#: The conditions that every row passes, and that none does.
+ALL_ROWS, NO_ROWS = "1 = 1", "1 = 0"
+
 
 def quoted_identifier(name: str) -> str:
     """Puts a column's name in double quotes, and doubles any inside it.

@@ -7,8 +7,8 @@ from driftwatch.rules.sql import quoted_identifier
 from driftwatch.table.plain_values import HIDDEN
 from driftwatch.table.quoting import SHOWN_TEXT, shown
 
-_IDENTIFIER = r'"(?:[^"]|"")*"'
-_LITERAL = r"'(?:[^']|'')*'|-?\d[\d.]*(?:e[+-]?\d+)?|TRUE|FALSE|\?"
+_IDENTIFIER, _TEXT = r'"(?:[^"]|"")*"', r"'(?:[^']|'')*'"
+_LITERAL = rf"{_TEXT}|-?\d[\d.]*(?:e[+-]?\d+)?|TRUE|FALSE|\?"
 _VALUE = rf"{HIDDEN}|{SHOWN_TEXT}"
 
 
@@ -16,7 +16,10 @@ def _test(value: str, signs: str) -> str:
     return rf"(?P<sign> (?:{signs}) )(?P<values>\((?:{value})(?:, (?:{value}))*\)|(?:{value}))"
 
 
-_IN_SQL = re.compile(rf"(?P<name>{_IDENTIFIER})(?:{_test(_LITERAL, '=|<>|>|<=|IN|NOT IN')})?")
+#: A scope may have split the name into a path, and put it into a cast.
+_IN_SQL = re.compile(
+    rf"(?P<name>{_IDENTIFIER}(?:\.{_IDENTIFIER})*)(?P<cast> AS \w+\))?(?:{_test(_LITERAL, '=|<>|>|>=|<=|IN|NOT IN')})?"
+)
 _IN_RULE = re.compile(rf"(?:(?P<low>{_VALUE}) < )?(?P<name>{SHOWN_TEXT})(?:{_test(_VALUE, '=|!=|>|<=|in|not in')})?")
 
 
@@ -28,7 +31,7 @@ def values_in(sql: str) -> Iterator[tuple[str, list[str | float]]]:
     """
     for condition in _IN_SQL.finditer(sql):
         literals = [each for each in re.findall(_LITERAL, condition["values"] or "") if each[0] not in "TF?"]
-        yield _unquoted(condition["name"]), [_unquoted(each) if each[0] == "'" else float(each) for each in literals]
+        yield _name_of(condition), [_unquoted(each) if each[0] == "'" else float(each) for each in literals]
 
 
 def rewritten(rule: str, sql: str, hidden: Collection[str], name_for: Callable[[str], str]) -> tuple[str, str]:
@@ -46,10 +49,28 @@ def rewritten(rule: str, sql: str, hidden: Collection[str], name_for: Callable[[
         return low + shown(name_for(name)) + _test_of(condition, _VALUE, HIDDEN if name in hidden else None)
 
     def in_sql(condition: re.Match[str]) -> str:
-        name = _unquoted(condition["name"])
-        return quoted_identifier(name_for(name)) + _test_of(condition, _LITERAL, "?" if name in hidden else None)
+        name = _name_of(condition)
+        column = condition["name"] if name_for(name) == name else quoted_identifier(name_for(name))
+        return column + (condition["cast"] or "") + _test_of(condition, _LITERAL, "?" if name in hidden else None)
 
     return _IN_RULE.sub(in_rule, rule), _IN_SQL.sub(in_sql, sql)
+
+
+def with_paths(sql: str, path_of: Callable[[str], list[str]]) -> str:
+    """Writes each column's name as a path into a struct.
+
+    >>> print(with_paths('''"user.plan" = '"a.b"' '''.strip(), lambda name: name.split(".")))
+    "user"."plan" = '"a.b"'
+    """
+
+    def in_sql(quoted: re.Match[str]) -> str:
+        return quoted[0] if quoted[0][0] == "'" else ".".join(map(quoted_identifier, path_of(_unquoted(quoted[0]))))
+
+    return re.sub(f"{_IDENTIFIER}|{_TEXT}", in_sql, sql)
+
+
+def _name_of(condition: re.Match[str]) -> str:
+    return ".".join(map(_unquoted, re.findall(_IDENTIFIER, condition["name"])))
 
 
 def _test_of(condition: re.Match[str], value: str, stand_in: str | None) -> str:
