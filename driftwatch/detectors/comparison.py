@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from driftwatch.detectors.features.figures import FeatureDrift, Slice
 from driftwatch.detectors.performance.figures import Interpretation, Performance
 from driftwatch.overlay.affinity import Affinities
 from driftwatch.overlay.changing_regions import ChangingRegion
@@ -85,6 +86,8 @@ class Comparison:
     cells: tuple[tuple[int, float, float, bool], ...] = ()
     #: How the rows differ from the reference by no more than this stream ordinarily does, as with the seasons.
     ordinary: tuple[Finding, ...] = ()
+    features: tuple[FeatureDrift, ...] = ()  # with the prediction and the label; the most moved first
+    slices: tuple[Slice, ...] = ()
 
     @property
     def detected(self) -> bool:
@@ -109,6 +112,8 @@ class Comparison:
             "left_out": dict(self.left_out),
             "give_aways": list(self.give_aways),
             **({"model": self.model.to_dict()} if self.model else {}),
+            "features": [each.to_dict() for each in self.features],
+            **({"slices": [each.to_dict() for each in self.slices]} if self.slices else {}),
         }
 
     def with_overlay(self) -> dict[str, Any]:

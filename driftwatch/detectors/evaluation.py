@@ -1,7 +1,7 @@
 """One comparison from start to end: the overlay and its affinities, then every detector's verdict and findings."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import msgspec
 import numpy as np
@@ -10,6 +10,9 @@ from driftwatch.compute.arrays import Floats
 from driftwatch.detectors.affinity_band import band_without_drift, overlay_on
 from driftwatch.detectors.base import Samples
 from driftwatch.detectors.comparison import Band, Comparison
+from driftwatch.detectors.features.distances import Habits
+from driftwatch.detectors.features.slices import slices_of
+from driftwatch.detectors.features.table import FeatureTable
 from driftwatch.detectors.labels import why_labels_cannot_be_compared
 from driftwatch.detectors.performance.error_rate import errors_of, model_report
 from driftwatch.detectors.reference import NO_PREDICTION, Reference
@@ -42,6 +45,8 @@ class Evaluation:
     pooled: PooledSample
     results: Mapping[str, TestResult]
     errors: Floats | None  # of the served model, for each row
+    #: How far each column is from the reference, beyond chance.
+    moves: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def states(self) -> dict[str, msgspec.Struct]:
@@ -80,6 +85,7 @@ def evaluate(
     seed: int = 0,
     null_model: NullModel | None = None,
     states: Mapping[str, msgspec.Struct] | None = None,
+    habits: Habits | None = None,
     band: Band | None = None,
     band_is_kept: bool = False,
     model_is_watched: bool = False,
@@ -88,7 +94,8 @@ def evaluate(
     """Compares the `current` rows, which the reference's schema has typed, with the reference.
 
     `states` are those of the last evaluation. A `band` from a window of like size saves working it out; if the
-    `band_is_kept` for such windows, it is worked out in full.
+    `band_is_kept` for such windows, it is worked out in full. Without the columns' `habits`, the reference's rows give
+    them. The features and slices still lack `with_verdicts`.
     """
     schema, null_model = reference.schema, null_model or BlockPermutation()
     current, problem = schema.comparable_rows(current)
@@ -145,9 +152,12 @@ def evaluate(
     )
     if overlay is not None:
         comparison = replace(comparison, cells=_cells(overlay, labelled.rows, comparison))
+    table = FeatureTable.of(reference, pooled, habits, sensitivity, has_labels=not labels_are_out)
+    features, moves = table.measured()
+    comparison = replace(comparison, features=features, slices=slices_of(table, pooled, errors, overlay))
     for result in results.values():
         comparison = result.complete(comparison)
-    return replace(evaluation, comparison=comparison)
+    return replace(evaluation, comparison=comparison, moves=moves)
 
 
 def has_a_varying_column(rows: Rows, names: Iterable[str]) -> bool:

@@ -1,11 +1,12 @@
 """Compares two samples that come with no past: by the detectors and, where their periods differ, by the step tests."""
 
 from driftwatch.detectors.comparison import Comparison
-from driftwatch.detectors.evaluation import evaluate
+from driftwatch.detectors.evaluation import Evaluation, evaluate
+from driftwatch.detectors.features.slices import with_verdicts
 from driftwatch.detectors.history.anchor import periods_of
 from driftwatch.detectors.history.anchored import anchored_history, far_steps
 from driftwatch.detectors.history.causes import is_side_effect, simultaneous_causes
-from driftwatch.detectors.history.periods import Step
+from driftwatch.detectors.history.periods import History, Step
 from driftwatch.detectors.reference import Reference
 from driftwatch.detectors.registry import step_tests
 from driftwatch.detectors.sensitivity import Sensitivity
@@ -22,9 +23,12 @@ def compare_samples(
     While `labels_are_out`, those that have come serve only the estimates of the served model's metrics.
     """
     evaluation = evaluate(reference, current, sensitivity, labels_are_out=labels_are_out)
-    history = anchored_history(reference.anchor, periods_of(current))
-    if history is None or labels_are_out:
-        return evaluation.comparison
+    history = None if labels_are_out else anchored_history(reference.anchor, periods_of(current))
+    comparison = evaluation.comparison if history is None else _with_steps(evaluation, history, reference, sensitivity)
+    return with_verdicts(comparison, evaluation.pooled)
+
+
+def _with_steps(evaluation: Evaluation, history: History, reference: Reference, sensitivity: Sensitivity) -> Comparison:
     results = far_steps(history, reference.anchor, sensitivity.level)
     # A kind that was not judged for a fault of the rows, such as broken labels, stays so.
     drift = evaluation.comparison.drift

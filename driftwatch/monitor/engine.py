@@ -15,8 +15,10 @@ from driftwatch.detectors.comparison import Comparison, Verdict
 from driftwatch.detectors.labels import WAITING_FOR_LABELS
 from driftwatch.errors import InputError
 from driftwatch.monitor.evaluator import Evaluator
-from driftwatch.monitor.events import Event, EventType
+from driftwatch.monitor.events import Event, EventType, abridged
 from driftwatch.monitor.fields import EARLY_CHECK_ROWS, Fields
+from driftwatch.monitor.incidents.announcements import Courses
+from driftwatch.monitor.incidents.course import Course
 from driftwatch.monitor.incidents.incident import Incident, IncidentChange
 from driftwatch.monitor.incidents.recurrence import MAX_PAST_CONCEPTS, PastConcept, retained
 from driftwatch.monitor.lanes import Lane
@@ -31,7 +33,7 @@ from driftwatch.monitor.reference.versions import ReferenceArchive, ReferenceVer
 from driftwatch.monitor.serialization import comparison_from_record, comparison_to_record
 from driftwatch.monitor.settings import EngineSettings
 from driftwatch.monitor.stages.base import RECORDS
-from driftwatch.monitor.status import GateCounts, Status
+from driftwatch.monitor.status import DatedComparison, GateCounts, Span, Status
 from driftwatch.monitor.windows.clock import MAX_STEP, MIN_AGREEING_ROWS, Clock
 from driftwatch.monitor.windows.first_day import FirstDay
 from driftwatch.monitor.windows.periods import hops_of
@@ -44,7 +46,6 @@ from driftwatch.store.records import CollectorRecord, EngineRecord, PastConceptR
 from driftwatch.table.field_names import check_roles
 from driftwatch.table.flattening import Wanted
 from driftwatch.table.parsing.durations import DAY
-from driftwatch.table.parsing.times import time_text
 from driftwatch.table.rows import Rows
 
 #: After so many records in a row without a time, the clock has stopped. A rule of thumb; docs/state.md states it.
@@ -62,12 +63,14 @@ class Engine:
         lane: Lane,
         archive: ReferenceArchive | None,
         model: ModelWatch | None = None,
+        courses: Courses | None = None,
     ) -> None:
         """Starts without a reference. `source` names the records in errors; replaced references go to `archive`.
 
         Two lanes share the watch over the served `model`. The one with the labels stores it and lists its incident.
+        They also share the `courses` of their incidents, which the other stores.
         """
-        self._model = model or ModelWatch(settings, None)
+        self._model, self._courses = model or ModelWatch(settings, None), Courses() if courses is None else courses
         self.settings, self._source, self.lane, self._archive = settings, source, lane, archive
         self.row = self.evaluations = self._skipped_windows = 0
         self.time = math.nan
@@ -83,6 +86,7 @@ class Engine:
         self._renewal: Renewal | None = None
         self._first_day: FirstDay | None = None
         self._latest: Comparison | None = None
+        self._latest_span: Span | None = None
         self._model_version: str | None = None
         self._described_reference: dict[str, Any] | None = None
         self._whole_features: tuple[str, ...] = ()
@@ -108,6 +112,8 @@ class Engine:
             whole_features=self._whole_features,
             reference_has_aged=bool(self._evaluator and self._evaluator.has_aged),
             has_prediction=self.settings.prediction is not None,
+            windows={self.lane.value: DatedComparison(self._latest, self._latest_span)} if self._latest else {},
+            courses=dict(self._courses),
         )
 
     @property
@@ -280,12 +286,14 @@ class Engine:
             gate=self._gate.to_record(),
             fields=self._fields.to_record(),
             latest=comparison_to_record(self._latest) if self._latest else None,
+            latest_span=self._latest_span,
             buffer=self._buffer.to_record(),
             evaluator=self._evaluator.to_record() if self._evaluator else None,
             past=[copied(PastConceptRecord, each) for each in self._past],
             renewal=copied(RenewalRecord, self._renewal) if self._renewal else None,
             first_day=self._first_day.window.to_record() if self._first_day else None,
             model=None if self.lane is Lane.ARRIVAL else self._model.to_record(),
+            courses={key: own.to_record() for key, own in self._courses.items() if self.lane is not Lane.LABELLED},
         )
 
     def restore(self, record: EngineRecord, window_changed: bool) -> list[Event]:
@@ -295,6 +303,8 @@ class Engine:
         self._clock = copied(Clock, record.clock)
         self._gate.restore(record.gate)
         latest = comparison_from_record(record.latest) if record.latest else None
+        self._latest_span = record.latest_span and Span(*record.latest_span)
+        self._courses.update({key: Course.from_record(own) for key, own in record.courses.items()})
         ended, dropped = [], set[str]()
         if isinstance(record.buffer, CollectorRecord):
             assert isinstance(self._buffer, Collector)
@@ -316,11 +326,12 @@ class Engine:
                 if not narrowing.regained:
                     self._first_day.window.restore(record.first_day)
             ended = self._evaluator.restore(record.evaluator, dropped := narrowing.dropped)
+            self._courses.update({key: own.under(version.schema, dropped) for key, own in self._courses.items()})
             if narrowing.dropped:
                 latest = None
             elif latest and version.schema.hidden != stored.schema.hidden:
                 findings = tuple(each.under(version.schema) for each in latest.findings)
-                latest = replace(latest, findings=findings, changing_regions=(), ordinary=())
+                latest = replace(latest, findings=findings, changing_regions=(), ordinary=(), slices=())
         self._latest, self._renewal = latest, copied(Renewal, record.renewal) if record.renewal else None
         self._fields.restore(record.fields)
         self._past = [copied(PastConcept, each).under(self.settings) for each in record.past]
@@ -397,9 +408,14 @@ class Engine:
         return list(map(self._incident_event, self.lane.announced(changes, before, self.settings.label)))
 
     def _incident_event(self, change: IncidentChange) -> Event:
-        what, incident, more = change
-        event = self._event(what, {**incident.to_dict(), **more})
-        return replace(event, places=tuple(own.place for own in incident.regions))
+        details, extent = self._courses.announced(change, self._open_incidents, _known(self.time))
+        return replace(self._event(change[0], details), extent=extent)
+
+    @property
+    def _open_incidents(self) -> list[Incident]:
+        """Those that this lane reports, and that of the model, which either lane may move on."""
+        own = self._reported(self._evaluator.open_incidents if self._evaluator else ())
+        return [*filter(None, [self._model.incident]), *own]
 
     @property
     def _model_incidents(self) -> list[Incident]:
@@ -462,11 +478,13 @@ class Engine:
             if is_first and (narrower := evaluator.without_date_parts(rows, start, end)):
                 self._use(evaluator := narrower)
             had_aged, before = evaluator.has_aged, self._reported(evaluator.open_incidents)
+            known = [each.id for each in self._open_incidents]
             comparison, changes = evaluator.evaluate(rows, start, end, self.row, _known(self.time), self._past)
             own = ModelWindow(
                 self.lane, rows, start, end, self.row, _known(self.time), evaluator.is_part_of_a_day(start, end)
             )
             comparison, of_the_model = self._model.judged(comparison, own)
+            self._courses.note(self._open_incidents, known, rows, (self.row, own.time), evaluator.past_stamps)
             yield self._window_event(comparison, rows)
             yield from self._announce(changes, before)
             yield from map(self._incident_event, of_the_model)
@@ -492,11 +510,10 @@ class Engine:
             comparison = replace(comparison, drift={**comparison.drift, **waiting})
         self._latest, self.evaluations = comparison, self.evaluations + 1
         self._model_version = version_in(rows, self.settings.model_version)
-        since = (
-            {"row": int(rows.stamps["row"][0]), "time": time_text(_known(float(rows.times[0])))} if len(rows) else None
-        )
+        self._latest_span = Span(int(rows.stamps["row"][0]), _known(float(rows.times[0])), self.row, _known(self.time))
+        since = self._latest_span.to_dict()["since"]
         version = {"model_version": self._model_version} if self.settings.model_version else {}
-        details = {"since": since, "provisional": self._evaluator is None, **version, **comparison.to_dict()}
+        details = {"since": since, "provisional": self._evaluator is None, **version, **abridged(comparison).to_dict()}
         return self._event("window", details)
 
     def _event(self, kind: EventType, details: dict[str, Any]) -> Event:

@@ -1,6 +1,7 @@
 """Evaluates each window against a finished reference, and keeps the incidents that come of it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,6 +12,9 @@ import numpy as np
 from driftwatch.detectors.comparison import Band, Comparison, ModelReport, Verdict
 from driftwatch.detectors.concept.detector import ConceptDetector
 from driftwatch.detectors.evaluation import evaluate, has_a_varying_column
+from driftwatch.detectors.features.distances import Habit, Habits
+from driftwatch.detectors.features.slices import with_verdicts
+from driftwatch.detectors.features.table import first_habits
 from driftwatch.detectors.history.periods import History
 from driftwatch.detectors.performance.error_rate import errors_of, model_report
 from driftwatch.detectors.quality.detector import QualityDetector
@@ -46,12 +50,14 @@ from driftwatch.stats.statistic import MIN_SAMPLE_ROWS
 from driftwatch.store.records import AffinitiesRecord, EvaluatorRecord, ModelBaselineRecord, PairRecord, copied
 from driftwatch.table.chunk import Chunk
 from driftwatch.table.parsing.durations import DAY, duration_text
-from driftwatch.table.rows import Rows
+from driftwatch.table.rows import Rows, Stamps
 
 #: The no-drift band of the affinities is averaged over so many quiet windows, and then cached. A rule of thumb.
 BAND_WINDOWS = 4
 #: A cached band serves samples that are up to so many times larger or smaller. A rule of thumb.
 MAX_BAND_SIZE_RATIO = 1.25
+#: What is ordinary for a column follows about so many lengths of the window. A rule of thumb.
+HABIT_WINDOWS = 14
 
 
 class Evaluator:
@@ -72,6 +78,7 @@ class Evaluator:
         self._detector_states: dict[str, msgspec.Struct] = {}
         self._bands: list[tuple[BySample, Band]] = []
         self._shortfalls: list[Affinities] = []
+        self._habits: dict[str, Habit] = {}
         self._baseline = ModelBaseline()
         self._first_window: Reference | None = None
         self._age = 0
@@ -163,6 +170,9 @@ class Evaluator:
         if not isinstance(self.version.schema, TreeSchema):  # its only column is the tree's leaf
             self.steps.add(hop, end)
 
+    def past_stamps(self) -> list[Stamps]:
+        return [each.chunk.load().stamps for each in self.steps.history.periods]
+
     def expire(self, now: float, retention: float) -> None:
         self.steps.expire(now, retention)
 
@@ -178,7 +188,7 @@ class Evaluator:
     def for_whole_days(self) -> "Evaluator":
         """Gives a copy for windows of a day. It lacks the past, whose periods were hours, and its incidents."""
         other = Evaluator(self._settings, self.version, WHOLE_DAY)
-        other.restore(msgspec.structs.replace(self.to_record(), steps=None, shortfalls=[], age=0), set())
+        other.restore(msgspec.structs.replace(self.to_record(), steps=None, shortfalls=[], habits={}, age=0), set())
         return other
 
     def evaluate(
@@ -202,6 +212,7 @@ class Evaluator:
             seed=row,
             null_model=SeasonalPermutation(partial(season.phase, start=start)) if season else BlockPermutation(),
             states=self._detector_states,
+            habits=(habits := self._habits or first_habits(whole, max(len(rows), 1))),
             band=self._band(matched, rows),
             band_is_kept=True,
             model_is_watched=True,
@@ -253,6 +264,9 @@ class Evaluator:
         )
         reported = [each for incident in self.open_incidents for each in incident.hypotheses]
         comparison = with_ordinary(comparison, self.steps.creep.ordinary, reported, evaluation.pooled.rows)
+        comparison = with_verdicts(comparison, evaluation.pooled)
+        if not self._spec.by_time or end - start >= self._spec.length:
+            self._learn_habits(habits, comparison, evaluation.moves)
         self._age = aged_by(self._age, comparison) if ends_a_period else self._age
         return comparison, self._with_past_concepts(changes, window, past)
 
@@ -269,6 +283,7 @@ class Evaluator:
             detector_states=dict(self._detector_states),
             steps=self.steps.to_record(),
             shortfalls=[AffinitiesRecord(*each) for each in self._shortfalls],
+            habits={name: (own.mean, own.variance) for name, own in self._habits.items()},
             age=self._age,
         )
 
@@ -282,6 +297,7 @@ class Evaluator:
             kind: msgspec.convert(state, DETECTORS[kind].State) for kind, state in record.detector_states.items()
         }
         self._shortfalls = [copied(Affinities, each) for each in record.shortfalls]
+        self._habits = {name: Habit(*own) for name, own in record.habits.items() if name not in dropped}
         self._age = record.age
         ended = self.steps.restore(record.steps, dropped) if record.steps else []
         for kind, own in record.trackers.items():
@@ -321,6 +337,14 @@ class Evaluator:
         if shortfall := shortfall_of(comparison, {each.kind for each in self.open_incidents}):
             self._shortfalls = [*self._shortfalls, shortfall][-MAX_QUIET_WINDOWS:]
         return replace(comparison, band=band)
+
+    def _learn_habits(self, habits: Habits, comparison: Comparison, moves: Mapping[str, float]) -> None:
+        """Notes how far the columns that have not drifted are from the reference."""
+        weight = min(self._spec.hop / self._spec.length, 1) / HABIT_WINDOWS
+        self._habits = dict(habits)
+        for each in comparison.features:
+            if not each.drifted:
+                self._habits[each.name] = habits.get(each.name, Habit()).after(moves[each.name], weight)
 
     def _is_open(self, finding: Finding, rows: Rows) -> bool:
         """Says whether an incident that was found against the reference is open in the place of a finding."""

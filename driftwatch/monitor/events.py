@@ -2,14 +2,18 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
+from driftwatch.detectors.comparison import Comparison
+from driftwatch.detectors.features.figures import LABEL
 from driftwatch.rules.union import BoxUnion
 from driftwatch.table.parsing.times import time_text
 
 #: The hex digits of an event's id: 80 bits, so that billions of events are unlikely to share one.
 EVENT_ID_DIGITS = 20
+#: So that it fits into a Kafka message, an event lists so many features, and has the histograms of so many.
+MAX_EVENT_FEATURES, MAX_EVENT_HISTOGRAMS = 200, 30
 
 EventType = Literal[
     "reference_ready",
@@ -22,6 +26,17 @@ EventType = Literal[
 ]
 
 
+class Extent(NamedTuple):
+    """The records that an incident is about."""
+
+    places: tuple[BoxUnion, ...]  # its regions, which still know their hidden values
+    since: float | None
+    until: float | None  # None while it is open
+    #: In a stream without times, the first and the last offset of each partition. An open incident has no last ones.
+    first_offsets: Mapping[int, int]
+    last_offsets: Mapping[int, int]
+
+
 @dataclass(frozen=True)
 class Event:
     """One event of a monitor, at a row and an event time of its stream."""
@@ -31,8 +46,8 @@ class Event:
     row: int  # the records accepted so far
     time: float | None
     details: Mapping[str, Any]  # ready for JSON
-    #: An incident's regions, which still know their hidden values. They are not sent.
-    places: tuple[BoxUnion, ...] = field(default=(), repr=False, compare=False)
+    #: Of an incident. It is not sent.
+    extent: Extent | None = field(default=None, repr=False, compare=False)
 
     @property
     def id(self) -> str:
@@ -50,6 +65,16 @@ class Event:
             "time": time_text(self.time),
         }
         return {**head, **self.details}
+
+
+def abridged(comparison: Comparison) -> Comparison:
+    """Leaves a comparison the features and histograms that an event has room for."""
+    listed = (each for at, each in enumerate(comparison.features) if at < MAX_EVENT_FEATURES or each.role == LABEL)
+    features = (
+        each if at < MAX_EVENT_HISTOGRAMS or each.role == LABEL else replace(each, bins=())
+        for at, each in enumerate(listed)
+    )
+    return replace(comparison, features=tuple(features))
 
 
 def fingerprint(*parts: object) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from driftwatch.monitor.engine import Engine
 from driftwatch.monitor.events import Event
+from driftwatch.monitor.incidents.announcements import Courses
 from driftwatch.monitor.lanes import Lane, combined
 from driftwatch.monitor.model.waiting_sample import LabelsSoFar
 from driftwatch.monitor.model.watch import ModelWatch
@@ -31,10 +32,12 @@ class Group:
         archive: ReferenceArchive | None,
         labels_so_far: LabelsSoFar | None,
     ) -> None:
-        model = ModelWatch(settings, labels_so_far)
+        model, courses = ModelWatch(settings, labels_so_far), Courses()
         self.name, self._archive = settings.name, archive
         self.engines = {
-            lane: Engine(settings.on_arrival() if lane is Lane.ARRIVAL else settings, source, lane, archive, model)
+            lane: Engine(
+                settings.on_arrival() if lane is Lane.ARRIVAL else settings, source, lane, archive, model, courses
+            )
             for lane in lanes
         }
         #: The engine that takes the records as they arrive.

@@ -20,6 +20,10 @@ class Acknowledgement:
 
     until: float
     reason: str
+    by: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"until": time_text(self.until), "reason": self.reason, **({"by": self.by} if self.by else {})}
 
 
 @dataclass(frozen=True)
@@ -58,8 +62,9 @@ class Journal:
         elif event.type == "incident_resolved":
             self.open.pop(details["incident"], None)
             closed = {**details, "resolved": {"row": event.row, "time": time_text(event.time)}, "noted": now}
+            places = event.extent.places if event.extent else ()
             self.closed = [closed, *self.closed[: MAX_CLOSED_INCIDENTS - 1]]
-            self.whole_rules[details["incident"]] = [(each.rule, each.sql) for each in map(unredacted, event.places)]
+            self.whole_rules[details["incident"]] = [(each.rule, each.sql) for each in map(unredacted, places)]
 
     def forget_before(self, moment: float) -> None:
         """Drops the windows and resolved incidents that were noted before a time."""

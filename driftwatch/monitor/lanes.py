@@ -1,15 +1,17 @@
 """Lanes: with late labels, one engine takes records on arrival and another takes them once they have labels."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum
 
 from driftwatch.detectors.comparison import ModelReport, Verdict
+from driftwatch.detectors.features.figures import LABEL, FeatureDrift, Slice
 from driftwatch.detectors.performance.losing_regions import KIND as PERFORMANCE
 from driftwatch.detectors.registry import DETECTORS
 from driftwatch.monitor.incidents.incident import Incident, IncidentChange
 from driftwatch.monitor.stages.base import LABELLED_RECORDS, RECORDS
 from driftwatch.monitor.status import LabelStatus, Status
+from driftwatch.stats.figures import Metrics
 
 
 class Lane(StrEnum):
@@ -72,6 +74,8 @@ def combined(arrival: Status, labelled: Status, labels: LabelStatus) -> Status:
             drift={kind: (later if kind in from_later else latest).drift[kind] for kind in latest.drift},
             findings=(*(each for each in later.findings if each.kind in kinds), *latest.findings),
             ordinary=(*(each for each in later.ordinary if each.kind in kinds), *latest.ordinary),
+            features=_combined_features(latest.features, later.features),
+            slices=tuple(_combined_slice(each, later.slices) for each in latest.slices),
             model=latest.model
             and later.model
             and _combined_model(latest.model, later.model, PERFORMANCE in kinds and realised.detected),
@@ -82,6 +86,7 @@ def combined(arrival: Status, labelled: Status, labels: LabelStatus) -> Status:
         arrival,
         evaluations=arrival.evaluations + labelled.evaluations,
         latest=latest,
+        windows={**arrival.windows, **labelled.windows},
         reference_has_aged=arrival.reference_has_aged or labelled.reference_has_aged,
         incidents=(*labelled.incidents, *arrival.incidents),
         labels=replace(labels, reference=labelled.reference, time=labelled.time),
@@ -92,10 +97,27 @@ def _combined_model(arrival: ModelReport, labelled: ModelReport, rests_on_labels
     """Gives the latest estimates beside the latest realised figures."""
     estimated, realised = arrival.performance, labelled.performance
     if estimated and realised and estimated.metrics:
-        metrics = {
-            name: replace(own, current=realised.metrics[name].current) if name in realised.metrics else own
-            for name, own in estimated.metrics.items()
-        }
+        metrics = _with_realised(estimated.metrics, realised.metrics)
         why = realised if rests_on_labels else estimated
         realised = replace(estimated, metrics=metrics, change=why.change, worse=why.worse)
     return replace(labelled, predictions=arrival.predictions, performance=realised or estimated)
+
+
+def _with_realised(estimated: Metrics, realised: Metrics) -> Metrics:
+    return {
+        name: replace(own, current=realised[name].current) if name in realised else own
+        for name, own in estimated.items()
+    }
+
+
+def _combined_features(arrival: Sequence[FeatureDrift], labelled: Sequence[FeatureDrift]) -> tuple[FeatureDrift, ...]:
+    return tuple(sorted([*arrival, *(each for each in labelled if each.role == LABEL)], key=lambda each: each.rank))
+
+
+def _combined_slice(arrival: Slice, labelled: Sequence[Slice]) -> Slice:
+    """Gives a slice of the latest records the outcomes of the latest that have their labels."""
+    later = next((each for each in labelled if each.box == arrival.box), None)
+    if later is None:
+        return arrival
+    metrics = _with_realised(arrival.metrics, later.metrics or {}) if arrival.metrics else later.metrics
+    return replace(later, rows=arrival.rows, share=arrival.share, features=arrival.features, metrics=metrics)

@@ -31,10 +31,11 @@ from driftwatch.monitor.settings import EngineSettings
 from driftwatch.monitor.stages.base import RECORDS, Stage, StreamBatch, through
 from driftwatch.monitor.stages.filter import Filter
 from driftwatch.monitor.status import GateCounts, ResponseStatus, Status
-from driftwatch.store.records import PipelineRecord
+from driftwatch.store.records import LayoutRecord, PipelineRecord
 from driftwatch.table.field_names import no_such_field
 from driftwatch.table.flattening import Wanted, everything
 from driftwatch.table.rows import Rows
+from driftwatch.table.schema import Schema
 from driftwatch.table.settings import covers
 from driftwatch.trees.saved_format import SavedTree
 
@@ -158,6 +159,11 @@ class Pipeline:
     def redaction_for(self, name: str) -> Redaction:
         return self.redaction.beside(self._groups[name].classes if name in self._groups else ())
 
+    def schema_of(self, name: str) -> Schema | None:
+        """Says how a group reads its records, once it has a reference."""
+        reference = self._groups[name].first.reference if name in self._groups else None
+        return reference.schema if reference else None
+
     def status(self, name: str) -> Status:
         status = self._groups[name].status(self._join.status if self._join else None)
         return replace(status, redaction=self.redaction_for(name))
@@ -278,6 +284,7 @@ class Pipeline:
             stages={stage.name: record for stage in self._stages if (record := stage.to_record())},
             skipped=dict(self._skipped),
             refused_groups=dict(self._waiting_list.refused),
+            layout=LayoutRecord(frozenset(), (), None),
         )
 
     def restore(self, record: PipelineRecord, window_changed: bool = False) -> list[Event]:

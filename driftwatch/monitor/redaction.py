@@ -10,10 +10,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from driftwatch.compute.caching import cached_property
+from driftwatch.detectors.features.figures import FEATURE, LABEL
 from driftwatch.rules.written_rules import rewritten, values_in
 from driftwatch.table.parsing.cells import category_in, number_in, truth_in
 from driftwatch.table.plain_columns import ValueTest, may_be_shown
 from driftwatch.table.plain_fields import public_name
+from driftwatch.table.plain_values import HIDDEN
 from driftwatch.table.quoting import SHOWN_TEXT, shown, unquoted
 from driftwatch.table.rows import Rows
 from driftwatch.table.settings import ColumnSettings
@@ -71,6 +73,8 @@ class Redaction:
         copy = {key: self._under(key, value) if value else value for key, value in document.items()}
         if "sql" in copy:
             copy["rule"], copy["sql"] = self.rule(copy["rule"], copy["sql"])
+            if copy.get("value") and HIDDEN in copy["rule"]:  # of a slice
+                copy["value"] = self.pseudonym(copy["value"])
         if "mean" in copy and not self.shows_means(*copy["mean"].values()):
             del copy["mean"]
         return copy
@@ -129,6 +133,8 @@ class Redaction:
     def _under(self, key: str, value: Any) -> Any:
         if key in _FIGURE_KEYS:
             return value
+        if key == "features" and isinstance(value, list):
+            return list(map(self._feature, value))
         if key in _FIELD_KEYS:
             return _renamed(value, self.field_name)
         if key == "classes" and isinstance(value, Mapping):
@@ -140,6 +146,24 @@ class Redaction:
         if key == "model_version":
             return self.model_version(value)
         return _LISTED.sub(self._listed, value) if key == "reason" else self.applied(value)
+
+    def _feature(self, feature: Mapping[str, Any]) -> dict[str, Any]:
+        """Redacts a row of the table of features. One bound that may not be shown hides all of a column's ranges."""
+        name, bins = feature["name"], feature["bins"]
+        test = self._test_for(name) if bins else bool
+        numbers = {own.get(key) for own in bins for key in ("low", "high", "value")}
+        shows_numbers = all(test(each) for each in numbers if isinstance(each, float))
+
+        def shown_bin(own: Mapping[str, Any]) -> Mapping[str, Any]:
+            if not isinstance(value := own.get("value"), str):
+                is_open = shows_numbers or "others" in own
+            elif feature["role"] == LABEL:
+                return {**own, "value": self.class_name(value)}
+            else:
+                is_open = test(value) or (value in ("true", "false") and feature["role"] == FEATURE)
+            return own if is_open else {"hidden": True, "reference": own["reference"], "current": own["current"]}
+
+        return {**feature, "name": self.field_name(name), "bins": list(map(shown_bin, bins))}
 
     def _listed(self, found: re.Match[str]) -> str:
         listed = list(map(unquoted, re.findall(SHOWN_TEXT, found["list"])))

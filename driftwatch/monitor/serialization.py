@@ -7,10 +7,12 @@ from typing import Any
 import msgspec
 
 from driftwatch.detectors.comparison import Band, Comparison, ModelReport, Verdict
+from driftwatch.detectors.features.figures import Bar, FeatureDrift, Slice
 from driftwatch.detectors.performance.figures import Interpretation, Performance
 from driftwatch.detectors.reference import NO_PREDICTION
 from driftwatch.detectors.registry import DETECTORS
 from driftwatch.errors import InputError
+from driftwatch.monitor.events import Extent
 from driftwatch.overlay.affinity import Affinities
 from driftwatch.overlay.changing_regions import ChangingRegion
 from driftwatch.regions.findings import Finding, Hypothesis, Region
@@ -27,6 +29,8 @@ from driftwatch.store.records import (
     ChangingRegionRecord,
     ColumnTypeRecord,
     ComparisonRecord,
+    ExtentRecord,
+    FeatureRecord,
     FindingRecord,
     HypothesisRecord,
     InterpretationRecord,
@@ -38,6 +42,7 @@ from driftwatch.store.records import (
     PerformanceRecord,
     RegionRecord,
     SchemaRecord,
+    SliceRecord,
     TreeSchemaRecord,
     VerdictRecord,
     converted,
@@ -124,6 +129,8 @@ def comparison_to_record(comparison: Comparison) -> ComparisonRecord:
         ordinary=tuple(map(finding_to_record, comparison.ordinary)),
         affinity=comparison.affinity and copied(AffinitiesRecord, comparison.affinity),
         band=comparison.band and band_to_record(comparison.band),
+        features=tuple(copied(FeatureRecord, each) for each in comparison.features),
+        slices=tuple(map(_slice_to_record, comparison.slices)),
         changing_regions=tuple(
             copied(ChangingRegionRecord, cell, place=tuple(map(box_to_record, cell.place.boxes)))
             for cell in comparison.changing_regions
@@ -158,6 +165,8 @@ def comparison_from_record(record: ComparisonRecord) -> Comparison:
         ordinary=tuple(finding_from_record(each) for each in record.ordinary if each.hypothesis.kind in drift),
         affinity=record.affinity and copied(Affinities, record.affinity),
         band=record.band and band_from_record(record.band),
+        features=tuple(map(_feature_from_record, record.features)),
+        slices=tuple(map(_slice_from_record, record.slices)),
         changing_regions=tuple(
             copied(ChangingRegion, cell, place=BoxUnion(tuple(map(box_from_record, cell.place))))
             for cell in record.changing_regions
@@ -193,14 +202,59 @@ def schema_from_record(record: SchemaRecord) -> Schema:
 
     types = {"feature_types": fitted(record.feature_types), "role_types": fitted(record.role_types)}
     if not isinstance(record, TreeSchemaRecord):
-        return copied(Schema, record, **types, prediction=None, masks=frozenset())
+        return copied(Schema, record, **types, prediction=None, slices=(), masks=frozenset())
     leaves = tuple(tuple(map(box_from_record, boxes)) for boxes in record.leaves)
     return copied(
-        TreeSchema, record, **types, prediction=None, masks=frozenset(), inputs=fitted(record.inputs), leaves=leaves
+        TreeSchema,
+        record,
+        **types,
+        prediction=None,
+        slices=(),
+        masks=frozenset(),
+        inputs=fitted(record.inputs),
+        leaves=leaves,
     )
 
 
-def _pairs(kind: type, region: Region | RegionRecord) -> dict[str, Any]:
-    """Converts those figures of a region that have a value for the reference and one for the window."""
+def extent_to_record(extent: Extent) -> ExtentRecord:
+    return copied(ExtentRecord, extent, places=tuple(tuple(map(box_to_record, own.boxes)) for own in extent.places))
+
+
+def extent_from_record(record: ExtentRecord) -> Extent:
+    return copied(Extent, record, places=tuple(BoxUnion(tuple(map(box_from_record, own))) for own in record.places))
+
+
+def _feature_from_record(record: FeatureRecord) -> FeatureDrift:
+    return copied(FeatureDrift, record, bins=tuple(map(Bar._make, record.bins)))
+
+
+def _slice_to_record(own: Slice) -> SliceRecord:
+    return copied(
+        SliceRecord,
+        own,
+        box=box_to_record(own.box),
+        rows=copied(PairRecord, own.rows),
+        affinity=own.affinity and copied(AffinitiesRecord, own.affinity),
+        features=tuple(copied(FeatureRecord, each) for each in own.features),
+        metrics=converted(MetricsRecord | None, own.metrics),
+        **_pairs(PairRecord, own),
+    )
+
+
+def _slice_from_record(record: SliceRecord) -> Slice:
+    return copied(
+        Slice,
+        record,
+        box=box_from_record(record.box),
+        rows=copied(BySample, record.rows),
+        affinity=record.affinity and copied(Affinities, record.affinity),
+        features=tuple(map(_feature_from_record, record.features)),
+        metrics=converted(Metrics | None, record.metrics),
+        **_pairs(BySample, record),
+    )
+
+
+def _pairs(kind: type, region: Region | RegionRecord | Slice | SliceRecord) -> dict[str, Any]:
+    """Converts those figures of a region or a slice that have a value for the reference and one for the window."""
     pairs = {"share": region.share, "classes": region.classes, "mean": region.mean, "error": region.error}
     return {name: pair and copied(kind, pair) for name, pair in pairs.items()}

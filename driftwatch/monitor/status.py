@@ -1,12 +1,17 @@
 """The status of a monitor at one moment, which the metrics and the status page are made from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from driftwatch.detectors.comparison import Comparison
+from driftwatch.monitor.events import Extent
+from driftwatch.monitor.incidents.announcements import extent_of
+from driftwatch.monitor.incidents.course import Course
 from driftwatch.monitor.incidents.incident import Incident
 from driftwatch.monitor.redaction import Redaction
 from driftwatch.monitor.windows.clock import MIN_AGREEING_ROWS
+from driftwatch.table.parsing.times import time_text
 
 
 class GateCounts(NamedTuple):
@@ -15,6 +20,24 @@ class GateCounts(NamedTuple):
     decided: int = 0
     refused: int = 0
     held: int = 0
+
+
+class Span(NamedTuple):
+    """Where a window lies in its stream."""
+
+    first_row: int
+    first_time: float | None
+    row: int
+    time: float | None
+
+    def to_dict(self) -> dict[str, Any]:
+        since = {"row": self.first_row, "time": time_text(self.first_time)}
+        return {"since": since, "row": self.row, "time": time_text(self.time)}
+
+
+class DatedComparison(NamedTuple):
+    comparison: Comparison
+    span: Span | None  # None if an older release has stored it
 
 
 @dataclass(frozen=True)
@@ -63,5 +86,16 @@ class Status:
     whole_features: tuple[str, ...] = ()  # the reference's, with those that the config has taken away since
     reference_has_aged: bool = False
     has_prediction: bool = False  # in the settings
+    #: The latest window of each lane. With late labels they are far apart, and `latest` has parts of both.
+    windows: Mapping[str, DatedComparison] = field(default_factory=dict)
+    courses: Mapping[str, Course] = field(default_factory=dict)  # by the incident's id
     #: Whatever is written out of a status must pass through this.
     redaction: Redaction = field(default_factory=Redaction)
+
+    def described(self, incident: Incident) -> dict[str, Any]:
+        """Gives an open incident with its figures at its opening and at its worst, as far as they may be shown."""
+        course = self.courses.get(incident.id)
+        return dict(self.redaction.applied({**incident.to_dict(), **(course.to_dict() if course else {})}))
+
+    def extent_of(self, incident: Incident) -> Extent:
+        return extent_of(incident, self.courses.get(incident.id))

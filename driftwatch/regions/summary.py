@@ -49,15 +49,8 @@ def finding_of(
     share = means_of(inside.astype(np.float64), pooled, np.ones(len(pooled), bool))
     assert share is not None
     unmatched, pooled = pooled, _like_with_like(pooled, inside, statistic, hypothesis.rises)
-    before, after = (_class_shares(pooled, inside & side) for side in (~pooled.is_current, pooled.is_current))
-    classes = None
-    if len(before) or len(after):
-        used = pooled.classes.take(inside).counts() > 0
-        named = [name for name, kept in zip(pooled.classes.names, used, strict=True) if kept]
-        classes = BySample(
-            *(dict(zip(named, s[used].tolist(), strict=True)) if len(s) else None for s in (before, after))
-        )
-    both = bool(len(before) and len(after))
+    classes, moved_class, before, after = classes_in(pooled, inside)
+    both = moved_class is not None
     changed = abs(share.current - share.reference)
     if is_about_labels:
         changed = share.current * float(np.abs(after - before).sum()) / 2 if both else 0.0
@@ -69,13 +62,24 @@ def finding_of(
         place=redacted([box], pooled.rows, pooled.schema),
         share=share,
         classes=classes,
-        moved_class=_moved_class(pooled, before, after) if both else None,
+        moved_class=moved_class,
         affinity=min(affinity(before, after), 1.0) if both else None,
         examples=examples,
         extents=tuple(_extent(condition, pooled) for condition in box.conditions if pooled.schema.keeps_values),
         mean=means_of(numbers, pooled, inside),
         error=means_of(errors, unmatched, inside),
     )
+
+
+def classes_in(pooled: PooledSample, inside: Bools) -> tuple[BySample | None, str | None, Floats, Floats]:
+    """Gives the shares of the classes among some rows by name, the class that moved most, and all shares by number."""
+    before, after = (_class_shares(pooled, inside & side) for side in (~pooled.is_current, pooled.is_current))
+    if not len(before) and not len(after):
+        return None, None, before, after
+    used = pooled.classes.take(inside).counts() > 0
+    named = [name for name, kept in zip(pooled.classes.names, used, strict=True) if kept]
+    classes = BySample(*(dict(zip(named, s[used].tolist(), strict=True)) if len(s) else None for s in (before, after)))
+    return classes, _moved_class(pooled, before, after) if len(before) and len(after) else None, before, after
 
 
 def _like_with_like(pooled: PooledSample, inside: Bools, statistic: Statistic, rises: bool) -> PooledSample:

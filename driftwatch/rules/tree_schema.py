@@ -54,7 +54,7 @@ class TreeSchema(Schema):
 
     def boxes_over_inputs(self, box: Box) -> list[Box]:
         """Turns a box over the tree's leaves into boxes over the user's own fields."""
-        if not (box.conditions and isinstance(chosen := box.conditions[0], OneOf)):
+        if not (box.conditions and isinstance(chosen := box.conditions[0], OneOf) and chosen.column == LEAF):
             return [box]
         return fused(part for leaf, own in enumerate(self.leaves) if chosen.takes(str(leaf)) for part in own)
 

@@ -24,6 +24,7 @@ from driftwatch.store.state_file import StateFile
 #: For each table, the bits of a row's id that stay within its page. Outcomes and responses are many and small.
 PAGE_BITS = {
     **dict.fromkeys(("state", "chunks", "unsent", "past_references", "waiting", "requests"), 0),
+    **dict.fromkeys(("points", "windows", "timeline"), 0),
     **dict.fromkeys(("outcomes", "responses"), 10),
 }
 #: The most bytes in one message: half of a Kafka broker's default limit of about 1 MB.

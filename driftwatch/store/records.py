@@ -15,7 +15,7 @@ import msgspec
 from driftwatch.table.chunk import Chunk
 
 #: The version of the stored format: of these records, of the tables, and of the way in which rows are encoded.
-FORMAT = 5
+FORMAT = 6
 
 Value = TypeVar("Value")
 Target = TypeVar("Target")
@@ -229,6 +229,33 @@ class ModelReportRecord(Record):
     performance: PerformanceRecord | None
 
 
+class FeatureRecord(Record):
+    name: str
+    role: str
+    distance: float
+    ordinary: float
+    psi: float
+    missing: tuple[float, float]
+    bins: tuple[tuple[float, float, str | float | None, tuple[float | None, float | None] | None, bool], ...]
+    drifted: bool
+    harm: float | None
+
+
+class SliceRecord(Record):
+    box: BoxRecord
+    value: str | None
+    rows: PairRecord[int]
+    share: PairRecord[float | None]
+    classes: PairRecord[dict[str, float] | None] | None
+    moved_class: str | None
+    mean: PairRecord[float | None] | None
+    error: PairRecord[float | None] | None
+    affinity: AffinitiesRecord | None
+    features: tuple[FeatureRecord, ...]
+    changed_share: float
+    metrics: MetricsRecord | None
+
+
 class ComparisonRecord(Record):
     rows: PairRecord[int]
     drift: dict[str, VerdictRecord]  # by kind
@@ -243,6 +270,8 @@ class ComparisonRecord(Record):
     model: ModelReportRecord | None
     cells: tuple[tuple[int, float, float, bool], ...]
     ordinary: tuple[FindingRecord | RegionRecord, ...]
+    features: tuple[FeatureRecord, ...]
+    slices: tuple[SliceRecord, ...]
 
 
 # References
@@ -316,6 +345,21 @@ class IncidentRecord(Record):
     is_against_past: bool = msgspec.field(name="is_step")
     updates: int
     model: DegradationRecord | None
+
+
+class SightingRecord(Record):
+    row: int
+    time: float | None
+    findings: tuple[FindingRecord | RegionRecord, ...]
+    model: DegradationRecord | None
+
+
+class CourseRecord(Record):
+    opening: SightingRecord | None
+    peaks: tuple[SightingRecord, ...]
+    latest: SightingRecord
+    first_offsets: dict[int, int]
+    last_offsets: dict[int, int]
 
 
 class CandidateRecord(Record):
@@ -502,6 +546,7 @@ class EvaluatorRecord(Record):
     detector_states: dict[str, Any]  # by kind; the fields of the detector's own `State`
     steps: StepTrackerRecord | None  # None in a state that was migrated from format 1
     shortfalls: list[AffinitiesRecord]
+    habits: dict[str, tuple[float, float]]  # by column: a mean and a variance
     age: int
 
 
@@ -516,12 +561,14 @@ class EngineRecord(Record):
     gate: TimeGateRecord
     fields: FieldsRecord
     latest: ComparisonRecord | None
+    latest_span: tuple[int, float | None, int, float | None] | None  # its first row and time, and its last
     buffer: CollectorRecord | WindowRecord
     evaluator: EvaluatorRecord | None
     past: list[PastConceptRecord]
     renewal: RenewalRecord | None
     first_day: WindowRecord | None
     model: ModelWatchRecord | None
+    courses: dict[str, CourseRecord]  # by the incident's id
 
 
 # The stages before the engines
@@ -595,12 +642,48 @@ StageRecord = LabelJoinRecord | ResponseJoinRecord
 PartnerRow = tuple[int, float, float, str, int]
 
 
+class LayoutRecord(Record):
+    nested: frozenset[str]
+    types: tuple[tuple[str, str], ...]
+    time: str | None
+
+
 class PipelineRecord(Record):
     groups: dict[str, dict[str, EngineRecord]]  # by the group's name and the lane
     group_values: dict[str, str]  # by the group's name, as far as they are known
     stages: dict[str, StageRecord]  # by name, for those that have a state
     skipped: dict[str, int]
     refused_groups: dict[str, int]
+    layout: LayoutRecord
+
+
+# The tables of history
+
+
+class PointRecord(Record):
+    """The figures of one window, or the roll-up of several. A series whose ends are its mean lacks them."""
+
+    windows: int
+    first: tuple[int, float | None]  # the row and the time at which its first window closed
+    worst: int  # the number of the window that is most worth opening
+    mean: dict[str, float]
+    low: dict[str, float]
+    high: dict[str, float]
+
+
+class ExtentRecord(Record):
+    places: tuple[tuple[BoxRecord, ...], ...]
+    since: float | None
+    until: float | None
+    first_offsets: dict[int, int]
+    last_offsets: dict[int, int]
+
+
+class EntryRecord(Record):
+    """One entry of a monitor's timeline."""
+
+    details: dict[str, Any]  # under the public keys of events, which stay
+    extent: ExtentRecord | None  # of a resolved incident
 
 
 # The daemon's read positions, journals and settings
@@ -637,6 +720,7 @@ class HistoryPointRecord(Record):
 class AcknowledgementRecord(Record):
     until: float
     reason: str
+    by: str | None
 
 
 class IncidentNotesRecord(Record):

@@ -43,7 +43,7 @@ def check_roles(names: Collection[str], settings: ColumnSettings, place: str) ->
     vector = settings.prediction and settings.prediction.vector
     for role, name in settings.needed_fields.items():
         if name not in names and not (vector and vector in names and covers(vector, name)):
-            raise no_such_field(role, name, names, place)
+            raise no_such_field("slices" if role.startswith("slices.") else role, name, names, place)
 
 
 def check_named_fields(raw: Rows, settings: ColumnSettings, place: str) -> None:

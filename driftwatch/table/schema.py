@@ -42,6 +42,7 @@ class Schema:
     time: str | None = None  # goes into the rows' stamps
     hidden: tuple[str, ...] = ()  # columns whose values are never shown
     shown: tuple[str, ...] = ()  # columns whose values are shown even where they are not plain
+    slices: tuple[str, ...] = ()  # they come from the settings too. One that is no feature is kept as it comes
     masks: frozenset[str] = frozenset()  # see `stored_masks`; they are found in the reference's rows, and not stored
 
     #: Whether the rows that it reads still have the records' own values, from which a reference could be learnt.
@@ -60,7 +61,7 @@ class Schema:
     @cached_property
     def names(self) -> list[str]:
         """The columns of the rows that it reads."""
-        return list(dict.fromkeys([*self.features, *self.role_types, *self.model_fields]))
+        return list(dict.fromkeys([*self.features, *self.role_types, *self.model_fields, *self.slices]))
 
     @property
     def prediction_fields(self) -> list[str]:
@@ -109,7 +110,7 @@ class Schema:
                 columns[part] = column
                 if column is not cells and (wrong := _mistyped(cells, column)).any():
                     mistyped[part] = wrong
-        columns |= {name: raw.column(name) for name in self.model_fields if name not in columns}
+        columns |= {name: raw.column(name) for name in (*self.model_fields, *self.slices) if name not in columns}
         return Rows(columns, raw.stamps, mistyped)
 
     def with_masks_of(self, rows: Rows) -> Self:
@@ -136,7 +137,9 @@ class Schema:
         )
         inferred = self._inferred_entity
         entity = settings.entity or (inferred if inferred and settings.is_candidate(inferred) else None)
-        outcomes = filter(None, [*said, settings.model_version])
+        outcomes = filter(
+            None, [*said, settings.model_version, *(name for name in settings.slices if name not in columns)]
+        )
         return replace(
             self,
             feature_types=watched,
@@ -145,8 +148,9 @@ class Schema:
             entity=entity,
             model_version=settings.model_version,
             time=settings.time,
+            slices=tuple(dict.fromkeys(settings.slices)),
             hidden=(*hidden, *filter(settings.hides, outcomes)),
-            shown=tuple(filter(settings.shows, (*columns, *settings.roles.values()))),
+            shown=tuple(filter(settings.shows, (*columns, *settings.roles.values(), *settings.slices))),
         )
 
     @cached_property

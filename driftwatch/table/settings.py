@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from driftwatch.settings import Settings
 from driftwatch.table.column_types.registry import COLUMN_TYPES
@@ -20,6 +20,8 @@ ROLES = ("label", "entity", "time", "model_version")
 #: What the label join adds to a record: its hashed key, and how long its label took or how long it has waited for one.
 #: No user's field has such a name, since NUL is not read.
 CARRIED_COLUMNS = KEY_COLUMN, WAIT_COLUMN = "\0key", "\0wait"
+#: Each window is measured again for every slice, so their columns are bounded. A rule of thumb.
+MAX_SLICE_COLUMNS = 10
 
 
 class ColumnSettings(Settings):
@@ -35,6 +37,7 @@ class ColumnSettings(Settings):
     types: dict[str, ColumnTypeName] = {}
     redact: tuple[str, ...] = ()  # watched, but their values are never shown
     show: tuple[str, ...] = ()  # shown, although they are not plainly no person's
+    slices: tuple[str, ...] = Field((), max_length=MAX_SLICE_COLUMNS)  # each of their values gets its own figures
 
     @field_validator("types", mode="before")
     @classmethod
@@ -53,6 +56,9 @@ class ColumnSettings(Settings):
         for role, name in self.roles.items():
             if names.count(name) > 1:
                 raise ValueError(f'"{name}" is the {role}, so it cannot be a feature or have another use too')
+        for role in ("label", "time"):
+            if getattr(self, role) in self.slices:
+                raise ValueError(f'slices: "{getattr(self, role)}" is the {role}, by which the rows cannot be sliced')
         return self
 
     @property
@@ -63,8 +69,9 @@ class ColumnSettings(Settings):
 
     @property
     def needed_fields(self) -> dict[str, str]:
-        """The fields that are read whatever `features` and `ignore` say: those with a role, and those of costs."""
-        return self.roles | self.prediction.cost_fields if self.prediction else self.roles
+        """The fields that are read whatever `features` and `ignore` say: those with a role, of costs and of slices."""
+        sliced = {f"slices.{at}": name for at, name in enumerate(self.slices)}
+        return self.roles | (self.prediction.cost_fields if self.prediction else {}) | sliced
 
     def redacts(self, name: str) -> bool:
         return any(covers(pattern, name) for pattern in self.redact)

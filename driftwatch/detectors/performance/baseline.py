@@ -9,6 +9,7 @@ import numpy as np
 from driftwatch.compute.arrays import Floats
 from driftwatch.compute.caching import cached_property
 from driftwatch.detectors.performance.early_labels import Delays
+from driftwatch.detectors.performance.feature_harm import effects_on
 from driftwatch.detectors.performance.metrics import Outcomes, measured, metric_names
 from driftwatch.detectors.performance.mimic import Mimic, mimic_of
 from driftwatch.detectors.performance.outcome_model import OutcomeModel, with_labels
@@ -44,6 +45,7 @@ class Baseline:
         self.served, self.schema, self.bins = served, schema, bins
         self.every = self.scored(rows)
         self._variations: dict[int, dict[str, float]] = {}
+        self._effects: dict[str, Floats] = {}
         self.names = metric_names(self.every.said)
         self.has_labels = bool(self.every.has_label.sum() >= MIN_SAMPLE_ROWS)
 
@@ -118,6 +120,12 @@ class Baseline:
         found = measured(known.said, Outcomes(expected.mass, actual.values), self.estimable)
         misses = {name: np.einsum("ij,ij->i", actual.mass - expected.mass, own.gradient) for name, own in found.items()}
         return {name: _beyond_chance(own) for name, own in misses.items()}
+
+    def effects(self, metric: str) -> Floats:
+        """Says how each bin of each feature bears on a metric."""
+        if metric not in self._effects:
+            self._effects[metric] = effects_on(metric, self.known, self.binned)
+        return self._effects[metric]
 
     def variation(self, records: float) -> dict[str, float]:
         """Says for each watched metric how much more than by chance it differs between stretches of the reference.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,9 +12,10 @@ from driftwatch.detectors.base import Detector, Samples, Table
 from driftwatch.detectors.comparison import Comparison, Verdict
 from driftwatch.detectors.performance.assessment import Assessment, EarlyLabels, assess
 from driftwatch.detectors.performance.baseline import Baseline
+from driftwatch.detectors.performance.feature_harm import parts_of
 from driftwatch.detectors.performance.figures import Performance
-from driftwatch.detectors.performance.losing_regions import KIND, RowLosses, with_metrics
-from driftwatch.detectors.performance.losses import Allowances, Loss, losses_in, verdict_on
+from driftwatch.detectors.performance.losing_regions import KIND, RowLosses, metrics_in, with_metrics
+from driftwatch.detectors.performance.losses import Allowances, Loss, losses_in, verdict_on, worsening
 from driftwatch.detectors.performance.scored_rows import ScoredRows
 from driftwatch.detectors.reference import Reference
 from driftwatch.detectors.results import TestResult, not_judged, too_few
@@ -113,7 +115,26 @@ def with_judgement(comparison: Comparison, judgement: Judgement, findings: Seque
     model = comparison.model and replace(comparison.model, performance=judgement.performance)
     if model and assessment:
         model = replace(model, interpretation=assessment.baseline.served.describe())
+        comparison = _with_figures_of_parts(comparison, assessment, judgement.performance)
     return replace(comparison, drift={**comparison.drift, KIND: judgement.verdict}, findings=found, model=model)
+
+
+def _with_figures_of_parts(comparison: Comparison, assessment: Assessment, report: Performance | None) -> Comparison:
+    """Gives each feature its harm, and each slice the metrics that are watched."""
+    if not report or not (change := report.change):
+        return comparison
+    baseline, now = assessment.baseline, assessment.whole.rows
+    parts = parts_of(change.traffic, baseline.effects(change.metric), baseline.bins.apply(now.rows), now.weights)
+    sign = math.copysign(1, worsening(change.metric, 1e-9, baseline.figures[change.metric].value + change.traffic))
+    names = list(dict.fromkeys([change.metric, *baseline.watched]))
+    return replace(
+        comparison,
+        features=tuple(
+            replace(each, harm=sign * parts[each.name] + 0.0) if each.name in parts else each
+            for each in comparison.features
+        ),
+        slices=tuple(replace(each, metrics=metrics_in(each.box, assessment, names)) for each in comparison.slices),
+    )
 
 
 def _why_not(baseline: Baseline, scored: ScoredRows, rows: Rows) -> str | None:

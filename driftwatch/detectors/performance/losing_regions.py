@@ -6,6 +6,7 @@ whether it has grown, or its rows have got harder.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,7 +26,7 @@ from driftwatch.regions.significance import ROUGH_LEVEL, scan_test
 from driftwatch.regions.summary import finding_of
 from driftwatch.rules.box import Box
 from driftwatch.rules.redaction import MIN_SHOWN_ROWS
-from driftwatch.stats.figures import Figure, MetricFigures
+from driftwatch.stats.figures import Figure, MetricFigures, Metrics
 from driftwatch.stats.null_models.block_permutation import BlockPermutation
 from driftwatch.stats.propensity import Contrast, Evidence
 from driftwatch.stats.statistic import Statistic
@@ -114,32 +115,36 @@ class RowLosses:
 
 
 def with_metrics(finding: Finding, assessment: Assessment) -> Finding:
-    """Adds the model's metrics to a region, for each sample that has enough rows in it."""
-    baseline, whole = assessment.baseline, assessment.whole
-    if not isinstance(finding, Region) or not baseline.has_labels or not whole.estimate:
+    """Adds the model's metrics to a region."""
+    if not isinstance(finding, Region):
         return finding
-    before, now = (
-        own.take(_enough(finding.hypothesis.holds(own.rows) & own.has_label)) for own in (baseline.known, whole.rows)
-    )
-    reference = before.realised(baseline.estimable)
-    current = now.realised(baseline.estimable) if whole.realised else {}
-    estimated = {} if whole.realised else _estimates_in(_enough(finding.hypothesis.holds(whole.rows.rows)), assessment)
-    metrics = {
-        name: MetricFigures(reference.get(name), current.get(name), estimated.get(name)) for name in baseline.estimable
-    }
-    return replace(finding, metrics=metrics)
+    metrics = metrics_in(finding.hypothesis.box or Box(), assessment, assessment.baseline.estimable)
+    return finding if metrics is None else replace(finding, metrics=metrics)
+
+
+def metrics_in(box: Box, assessment: Assessment, names: Sequence[str]) -> Metrics | None:
+    """Measures some of the model's metrics in a box, for each sample that has enough rows in it."""
+    baseline, whole = assessment.baseline, assessment.whole
+    if not baseline.has_labels or not whole.estimate:
+        return None
+    before, now = (own.take(_enough(box.holds(own.rows) & own.has_label)) for own in (baseline.known, whole.rows))
+    reference = before.realised(names)
+    current = now.realised(names) if whole.realised else {}
+    estimated = {} if whole.realised else _estimates_in(_enough(box.holds(whole.rows.rows)), assessment, names)
+    return {name: MetricFigures(reference.get(name), current.get(name), estimated.get(name)) for name in names}
 
 
 def _enough(inside: Bools) -> Bools:
     return inside if inside.sum() >= MIN_SHOWN_ROWS else np.zeros(len(inside), bool)
 
 
-def _estimates_in(inside: Bools, assessment: Assessment) -> dict[str, Figure]:
+def _estimates_in(inside: Bools, assessment: Assessment, names: Sequence[str]) -> dict[str, Figure]:
     """Estimates a region's metrics from its rows' chances. Its interval is the window's, widened for its fewer rows."""
     whole = assessment.whole
     assert whole.estimate
     share = float(np.average(inside, weights=whole.rows.weights))
-    found = measured(whole.rows.said, whole.estimate.outcomes.within(inside), whole.estimate.figures)
+    known = filter(whole.estimate.figures.__contains__, names)
+    found = measured(whole.rows.said, whole.estimate.outcomes.within(inside), known)
     return {
         name: Figure.around(value, whole.estimate.figures[name].error / share**0.5)
         for name, (value, _) in found.items()

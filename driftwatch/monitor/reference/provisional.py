@@ -2,6 +2,7 @@
 
 from driftwatch.detectors.comparison import Comparison
 from driftwatch.detectors.evaluation import evaluate
+from driftwatch.detectors.features.slices import with_verdicts
 from driftwatch.detectors.reference import Reference
 from driftwatch.detectors.sensitivity import SENSITIVITIES
 from driftwatch.monitor.reference.versions import version_of
@@ -28,4 +29,5 @@ def provisional_comparison(
     rows = version.chunk.load()
     early, late = at_matched_rates(rows.take(~is_late), rows.take(is_late), version.schema.label)
     reference = Reference.learn(version.schema, early, learner=settings.learner)
-    return evaluate(reference, late, SENSITIVITIES[settings.sensitivity], seed=count).comparison, late
+    evaluation = evaluate(reference, late, SENSITIVITIES[settings.sensitivity], seed=count)
+    return with_verdicts(evaluation.comparison, evaluation.pooled), late

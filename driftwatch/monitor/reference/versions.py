@@ -107,7 +107,7 @@ def version_of(
     # A training file seldom has the stream's own time, prediction or entity.
     raw = with_vector_spread(raw, settings.prediction)
     lacking = (role.partition(".")[0] for role, name in settings.needed_fields.items() if name not in raw.columns)
-    absent = dict.fromkeys(set(lacking) - {"label"})
+    absent = {role: type(settings).model_fields[role].default for role in set(lacking) - {"label"}}
     schema = learn_schema(raw, settings.model_copy(update=absent), source, read_by=read_by).under(settings)
     if span is None and np.isnan(raw.times).mean() < MAX_SHARE_WITHOUT_TIME:
         span = float(np.nanmin(raw.times)), float(np.nanmax(raw.times))

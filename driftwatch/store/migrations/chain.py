@@ -7,6 +7,7 @@ from driftwatch.store.migrations.to_format_2 import migrate_to_format_2
 from driftwatch.store.migrations.to_format_3 import migrate_to_format_3
 from driftwatch.store.migrations.to_format_4 import migrate_to_format_4
 from driftwatch.store.migrations.to_format_5 import migrate_to_format_5
+from driftwatch.store.migrations.to_format_6 import migrate_to_format_6
 from driftwatch.store.records import FORMAT
 
 #: The tables of format 1. A later format changes them only through its migration.
@@ -31,6 +32,7 @@ MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {
     3: migrate_to_format_3,
     4: migrate_to_format_4,
     5: migrate_to_format_5,
+    6: migrate_to_format_6,
 }
 
 

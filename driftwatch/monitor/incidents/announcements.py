@@ -1,0 +1,57 @@
+"""Keeps the courses of a group's open incidents, and turns each change of one into the details of its event."""
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, NamedTuple
+
+from driftwatch.monitor.events import Extent
+from driftwatch.monitor.incidents.course import Course, Sighting
+from driftwatch.monitor.incidents.incident import Incident, IncidentChange
+from driftwatch.table.rows import Rows, Stamps, joined_stamps
+
+
+class Announcement(NamedTuple):
+    details: dict[str, Any]
+    extent: Extent
+
+
+class Courses(dict[str, Course]):
+    """The course of each open incident, by its id. A group's lanes share it."""
+
+    def note(
+        self,
+        incidents: Iterable[Incident],
+        known: Collection[str],
+        window: Rows,
+        moment: tuple[int, float | None],
+        earlier: Callable[[], list[Stamps]],
+    ) -> None:
+        """Takes the incidents that are open after a window. Those that are not `known` have just opened.
+
+        `earlier` gives the stamps of the rows that are kept from before the window.
+        """
+        for each in incidents:
+            seen = Sighting(*moment, each.findings, each.model)
+            course = self.get(each.id) or Course.of(
+                seen, each.id not in known, joined_stamps([*earlier(), window.stamps])
+            )
+            self[each.id] = course.after(seen, window.stamps)
+
+    def announced(self, change: IncidentChange, others: Iterable[Incident], time: float | None) -> Announcement:
+        """Describes a change at an event time. An incident that resolves is shown at its worst, and forgotten."""
+        what, incident, more = change
+        course = self.get(incident.id)
+        if what != "incident_resolved":
+            as_of = {"as_of": course.latest.moment} if course else {}
+            return Announcement({**incident.to_dict(), **as_of, **more}, extent_of(incident, course))
+        if self.pop(incident.id, None) and course:
+            course = course.until(next((each for each in others if each.id == more.get("superseded_by")), None))
+            incident, more = course.at_its_worst(incident), {**course.to_dict(has_ended=True), **more}
+        extent = extent_of(incident, course)._replace(until=time, last_offsets=course.last_offsets if course else {})
+        return Announcement({**incident.to_dict(), **more}, extent)
+
+
+def extent_of(incident: Incident, course: Course | None) -> Extent:
+    """Says which of the stream's records an open incident is about."""
+    began = (each.began_time for each in incident.findings if each.began_time is not None)
+    places = tuple(each.place for each in incident.regions)
+    return Extent(places, min(began, default=incident.time), None, course.first_offsets if course else {}, {})

@@ -1,0 +1,81 @@
+"""Migrates format 5, which lacks the features, the slices, the course of an incident, and the tables of history."""
+
+import sqlite3
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from driftwatch.store.codec import encode
+from driftwatch.store.migrations.to_format_4 import Plain, changed
+
+NEW_TABLES = (
+    """CREATE TABLE points (
+        id INTEGER PRIMARY KEY, monitor TEXT NOT NULL, lane TEXT NOT NULL, level INTEGER NOT NULL,
+        number INTEGER NOT NULL, row INTEGER NOT NULL, time REAL, noted REAL NOT NULL, value BLOB NOT NULL
+    )""",
+    "CREATE INDEX points_by_number ON points (monitor, lane, level, number, time, row)",
+    "CREATE INDEX points_by_age ON points (noted)",
+    """CREATE TABLE windows (
+        id INTEGER PRIMARY KEY, monitor TEXT NOT NULL, lane TEXT NOT NULL, number INTEGER NOT NULL,
+        noted REAL NOT NULL, value BLOB NOT NULL
+    )""",
+    "CREATE INDEX windows_by_number ON windows (monitor, lane, number)",
+    "CREATE INDEX windows_by_age ON windows (noted)",
+    """CREATE TABLE timeline (
+        id INTEGER PRIMARY KEY, monitor TEXT NOT NULL, type TEXT NOT NULL, incident TEXT, row INTEGER, time REAL,
+        noted REAL NOT NULL, value BLOB NOT NULL
+    )""",
+    "CREATE INDEX timeline_by_type ON timeline (monitor, type)",
+    "CREATE INDEX timeline_by_incident ON timeline (incident)",
+    "CREATE INDEX timeline_by_age ON timeline (noted)",
+)
+
+
+def migrate_to_format_6(database: sqlite3.Connection) -> None:
+    """Adds the tables, fills them from the journals and changes the stored state, without committing."""
+    for statement in NEW_TABLES:
+        database.execute(statement)
+    for (data,) in database.execute("SELECT value FROM state").fetchall():
+        database.execute("UPDATE state SET value = ?", (changed(data, partial(_change_session, database)),))
+
+
+def _change_session(database: sqlite3.Connection, session: Plain) -> None:
+    session["pipeline"]["layout"] = {"nested": [], "types": [], "time": None}
+    for lanes in session["pipeline"]["groups"].values():
+        for engine in lanes.values():
+            engine.update(courses={}, latest_span=None)
+            if engine["latest"]:
+                engine["latest"].update(features=[], slices=[])
+            if engine["evaluator"]:
+                engine["evaluator"]["habits"] = {}
+    for name, journal in session["journals"].items():
+        _copy_points(database, name, "labelled" if session["settings"]["binding"]["outcomes_key"] else "only", journal)
+        for closed in reversed(journal["closed"]):
+            moment = closed["resolved"]["row"], _seconds(closed["resolved"]["time"]), closed["noted"]
+            _add_entry(database, name, "incident_resolved", closed["incident"], moment, closed)
+        for notes in journal["open"].values():
+            if ack := notes["acknowledged"]:
+                ack["by"] = None
+
+
+def _copy_points(database: sqlite3.Connection, name: str, lane: str, journal: Plain) -> None:
+    for number, point in enumerate(journal["points"], 1):
+        lines = ("affinity", "expected_affinity", "affinity_floor")
+        figures = {f"{line}/{measure}": value for line in lines for measure, value in point[line].items()}
+        row, time = point["row"], _seconds(point["time"])
+        value = {"windows": 1, "first": [row, time], "worst": number, "mean": figures, "low": {}, "high": {}}
+        database.execute(
+            "INSERT INTO points VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?)",
+            (name, lane, number, row, time, point["noted"], encode(value)),
+        )
+
+
+def _add_entry(
+    database: sqlite3.Connection, name: str, kind: str, incident: str, moment: tuple[Any, ...], details: Plain
+) -> None:
+    value = encode({"details": details, "extent": None})
+    database.execute("INSERT INTO timeline VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (name, kind, incident, *moment, value))
+
+
+def _seconds(text: str | None) -> float | None:
+    return datetime.fromisoformat(text).timestamp() if text else None
