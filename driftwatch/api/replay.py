@@ -1,6 +1,9 @@
 """Runs a monitor over past records with the daemon's own engine, as a backtest."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from driftwatch.store.history import HistoryStore
+from driftwatch.outputs.history.recording import record_event
 from itertools import pairwise
 from typing import Any
 
@@ -37,9 +40,11 @@ TURNS_PER_WAIT = 48
 class Replay:
     """Feeds batches of past rows to a pipeline, and keeps a summary of its events for each group."""
 
-    def __init__(self, settings: MonitorSettings, source: str, outcomes: Rows | None = None) -> None:
+    def __init__(
+        self, settings: MonitorSettings, source: str, outcomes: Rows | None = None, keeps_history: bool = False
+    ) -> None:
         """Joins `outcomes` without times to the rows at once, and delivers those with times when they are due."""
-        self._settings, self._source = settings, source
+        self._settings, self._source, self._keeps_history = settings, source, keeps_history
         self._outcomes: Rows | None = None  # those with times that have not come yet
         self._lookup: LabelLookup | None = None
         self._rows, self._order = 0, TimeOrder()
@@ -62,6 +67,7 @@ class Replay:
         self.pipeline = Pipeline(settings, source, room=room, first_stages=[self._lookup] if self._lookup else [])
         self._summaries: dict[str, ReplaySummary] = {}
         self._journals: dict[str, Journal] = {}
+        self._history = HistoryStore(scratch_database())
 
     def run(self, batches: Iterable[Rows]) -> Iterator[Event]:
         """Yields the events of all batches, and raises if no window could be evaluated or no outcome matched."""
@@ -84,19 +90,29 @@ class Replay:
             )
 
     def monitors(self) -> list[dict[str, Any]]:
-        """Returns each monitor's details as the status page has them, with the lines of its `summary`."""
-        statuses = {
-            name: self.pipeline.status(name)
-            for name, summary in self._summaries.items()
-            if summary.windows and name in self.pipeline.names
-        }
+        """Returns each monitor's details as /api has them, with the lines of its `summary`."""
         held = {name: counts.held for name, counts in self.pipeline.gate_counts.items()}
         return [
             {
-                **Snapshot(name, self._source, self._settings, status=status, journal=self._journals[name]).details(),
-                "summary": [*self._summaries[name].lines(status, held.get(name, 0)), *self._backwards(status)],
+                **each.details(),
+                "summary": [
+                    *self._summaries[each.name].lines(status, held.get(each.name, 0)),
+                    *self._backwards(status),
+                ],
             }
-            for name, status in statuses.items()
+            for each in self.snapshots()
+            if (status := each.status)
+        ]
+
+    def snapshots(self) -> list[Snapshot]:
+        """Returns each monitor that has judged a window, with its history."""
+        whole = Snapshot(
+            "", self._source, self._settings, "watching", periods=self._settings.expected, history=self._history
+        )
+        return [
+            replace(whole, name=name, status=self.pipeline.status(name), journal=self._journals[name])
+            for name, summary in self._summaries.items()
+            if summary.windows and name in self.pipeline.names
         ]
 
     def unjudged(self) -> Iterator[str]:
@@ -160,6 +176,8 @@ class Replay:
         for event in events:
             self._summaries.setdefault(event.monitor, ReplaySummary(self._settings.page_when)).note(event)
             self._journals.setdefault(event.monitor, Journal()).note(event, 0.0)
+            if self._keeps_history:
+                record_event(self._history, event, 0.0)
         return events
 
     def _progress_text(self) -> str:

@@ -14,6 +14,7 @@ import numpy as np
 from driftwatch.detectors.comparison import Comparison, Verdict
 from driftwatch.detectors.labels import WAITING_FOR_LABELS
 from driftwatch.errors import InputError
+from driftwatch.monitor.breakdown import slices_within
 from driftwatch.monitor.evaluator import Evaluator
 from driftwatch.monitor.events import Event, EventType, abridged
 from driftwatch.monitor.fields import EARLY_CHECK_ROWS, Fields
@@ -155,6 +156,13 @@ class Engine:
         """Gives a window's length of rows, up to the last one added. There must be a reference."""
         assert isinstance(self._buffer, Window)
         return self._buffer.latest()
+
+    def breakdown(self, incident: Incident, column: str) -> dict[str, Any]:
+        """Slices an open incident's rows among the latest window's length of rows, and says which those are."""
+        if not self._evaluator or not len(rows := self.latest_rows()):
+            raise InputError("the window is empty just now; ask again once records have come")
+        slices = slices_within(incident, column, rows, self._evaluator)
+        return {**self._span_of(rows).to_dict(), "slices": [each.to_dict() for each in slices]}
 
     def wants(self, name: str) -> bool:
         """Says whether a field is worth reading; see `Fields.wants`."""
@@ -510,11 +518,14 @@ class Engine:
             comparison = replace(comparison, drift={**comparison.drift, **waiting})
         self._latest, self.evaluations = comparison, self.evaluations + 1
         self._model_version = version_in(rows, self.settings.model_version)
-        self._latest_span = Span(int(rows.stamps["row"][0]), _known(float(rows.times[0])), self.row, _known(self.time))
+        self._latest_span = self._span_of(rows)
         since = self._latest_span.to_dict()["since"]
         version = {"model_version": self._model_version} if self.settings.model_version else {}
         details = {"since": since, "provisional": self._evaluator is None, **version, **abridged(comparison).to_dict()}
         return self._event("window", details)
+
+    def _span_of(self, rows: Rows) -> Span:
+        return Span(int(rows.stamps["row"][0]), _known(float(rows.times[0])), self.row, _known(self.time))
 
     def _event(self, kind: EventType, details: dict[str, Any]) -> Event:
         lane = {} if self.lane is Lane.ONLY else {"lane": self.lane.value}

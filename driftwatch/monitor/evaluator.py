@@ -178,7 +178,7 @@ class Evaluator:
 
     def without_date_parts(self, rows: Rows, start: float, end: float) -> "Evaluator | None":
         """Gives a copy without the features that the first window shows to be parts of the date, if there are any."""
-        version = without_date_parts(self.version, self._settings, rows, self._matched_rows(rows, start, end))
+        version = without_date_parts(self.version, self._settings, rows, self.matched_rows(rows, start, end))
         if version is None:
             return None
         other = Evaluator(self._settings, version, self._spec)
@@ -203,7 +203,7 @@ class Evaluator:
         if whole.has_borrowed_predictions:
             rows = self._baseline.typed(rows, schema)
         season = None if math.isnan(start) else self.seasonality
-        matched, rows = at_matched_rates(self._matched_rows(rows, start, end), rows.only(schema.names), schema.label)
+        matched, rows = at_matched_rates(self.matched_rows(rows, start, end), rows.only(schema.names), schema.label)
         reference = whole if matched is whole.rows else whole.part(matched)
         evaluation = evaluate(
             reference,
@@ -319,7 +319,7 @@ class Evaluator:
             pooled, first.served, errors_of(pooled.rows, first.served), BlockPermutation(), self._sensitivity
         )
 
-    def _matched_rows(self, window: Rows, start: float, end: float) -> Rows:
+    def matched_rows(self, window: Rows, start: float, end: float) -> Rows:
         """Gives the reference's rows that a window between two times is compared with."""
         rows, season = self.reference.rows, None if math.isnan(start) else self.seasonality
         return season.same_phase_rows(rows, start, end) if season else same_hours(rows, window, self.version.schema)

@@ -7,6 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 from driftwatch.detectors.comparison import Comparison
 from driftwatch.detectors.features.figures import LABEL
+from driftwatch.monitor.serialization import box_from_record, box_to_record
+from driftwatch.store.records import ExtentRecord, copied
 from driftwatch.rules.union import BoxUnion
 from driftwatch.table.parsing.times import time_text
 
@@ -35,6 +37,13 @@ class Extent(NamedTuple):
     #: In a stream without times, the first and the last offset of each partition. An open incident has no last ones.
     first_offsets: Mapping[int, int]
     last_offsets: Mapping[int, int]
+
+    def to_record(self) -> ExtentRecord:
+        return copied(ExtentRecord, self, places=tuple(tuple(map(box_to_record, own.boxes)) for own in self.places))
+
+    @classmethod
+    def from_record(cls, record: ExtentRecord) -> "Extent":
+        return copied(cls, record, places=tuple(BoxUnion(tuple(map(box_from_record, own))) for own in record.places))
 
 
 @dataclass(frozen=True)

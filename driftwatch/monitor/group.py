@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from driftwatch.errors import InputError
 from driftwatch.monitor.engine import Engine
 from driftwatch.monitor.events import Event
 from driftwatch.monitor.incidents.announcements import Courses
@@ -54,6 +55,16 @@ class Group:
     def classes(self) -> list[str]:
         """The classes of the label in the group's references."""
         return [name for engine in self.engines.values() for name in (engine.status.reference or {}).get("classes", ())]
+
+    def breakdown(self, incident: str, column: str) -> Json:
+        """Breaks an open incident down by a column, on the rows of the lane that its figures come from."""
+        for engine in self.engines.values():
+            for own in (each for each in engine.status.incidents if each.id == incident):
+                lane = self.first if own.model and own.model.basis != "realised" else engine
+                return {"incident": incident, "kind": own.kind, "column": column, **lane.breakdown(own, column)}
+        raise InputError(
+            f"{self.name} has no open incident {incident}; `driftwatch incident rows` has a past one's rows"
+        )
 
     def references(self) -> list[Json]:
         """Describes each lane's reference and the ones that it replaced, the newest first."""

@@ -55,7 +55,7 @@ class GroupNames:
         for name in names if self.settings.group_by else ():
             own = name.partition("/")[2]
             if (value := values.get(name)) is not None:
-                is_open = own == _open_name(value)
+                is_open = shows_its_value(name, value)
                 if is_open != self._is_open(value, earlier):
                     new_names[name] = self._new_name(value, earlier)
                 earlier.append(value)
@@ -82,6 +82,11 @@ class GroupNames:
 
     def _full(self, own: str) -> str:
         return f"{self.settings.name}/{own}"
+
+
+def shows_its_value(name: str, value: str) -> bool:
+    """Says whether a group is named after its value, and not by a hash that hides it."""
+    return name.partition("/")[2] == _open_name(value)
 
 
 def _open_name(value: str) -> str:

@@ -1,4 +1,4 @@
-"""A monitor's recent windows and incidents for the status page, with operators' acknowledgements. It is stored."""
+"""A monitor's recent windows and incidents, which are at hand without its history, and operators' acknowledgements."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -10,7 +10,7 @@ from driftwatch.rules.redaction import unredacted
 from driftwatch.store.records import JournalRecord, copied
 from driftwatch.table.parsing.times import time_text
 
-#: The status page charts so many windows, and lists so many resolved incidents. Rules of thumb that bound a save.
+#: A monitor's details have so many windows, and so many resolved incidents. Rules of thumb that bound a save.
 MAX_CHART_POINTS, MAX_CLOSED_INCIDENTS = 360, 30
 
 
@@ -37,7 +37,7 @@ class IncidentNotes:
 
 @dataclass
 class Journal:
-    """The history of one monitor. Its times are the wall clock's in Unix seconds, and are passed in."""
+    """The recent past of one monitor. Its times are the wall clock's in Unix seconds, and are passed in."""
 
     points: list[dict[str, Any]] = field(default_factory=list)  # the affinities of the latest windows
     closed: list[dict[str, Any]] = field(default_factory=list)  # resolved incidents, the newest first
@@ -45,6 +45,12 @@ class Journal:
     whole_rules: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
     open: dict[str, IncidentNotes] = field(default_factory=dict)  # by the incident's id
     evaluated_at: float | None = None
+
+    def completed(self, event: Event) -> Event:
+        """Adds to the event that resolves an incident how it was acknowledged."""
+        notes = self.open.get(event.details["incident"]) if event.type == "incident_resolved" else None
+        ack = notes and notes.acknowledged
+        return replace(event, details={**event.details, "acknowledged": ack.to_dict()}) if ack else event
 
     def note(self, event: Event, now: float) -> None:
         """Adds a window to the chart, or an incident to the open or the resolved ones."""

@@ -16,7 +16,7 @@ from driftwatch.monitor.engine import Engine
 from driftwatch.monitor.events import Event
 from driftwatch.monitor.fields import EARLY_CHECK_ROWS
 from driftwatch.monitor.group import Group, Promotion
-from driftwatch.monitor.group_names import GroupNames
+from driftwatch.monitor.group_names import GroupNames, shows_its_value
 from driftwatch.monitor.group_places import WaitingList, silences_of
 from driftwatch.monitor.joins.labels import LabelJoin
 from driftwatch.monitor.joins.responses import Mark, ResponseJoin
@@ -31,9 +31,11 @@ from driftwatch.monitor.settings import EngineSettings
 from driftwatch.monitor.stages.base import RECORDS, Stage, StreamBatch, through
 from driftwatch.monitor.stages.filter import Filter
 from driftwatch.monitor.status import GateCounts, ResponseStatus, Status
-from driftwatch.store.records import LayoutRecord, PipelineRecord
+from driftwatch.store.records import LayoutRecord, PipelineRecord, copied
 from driftwatch.table.field_names import no_such_field
 from driftwatch.table.flattening import Wanted, everything
+from driftwatch.rules.scope import Scope
+from driftwatch.table.layout import Layout
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import Schema
 from driftwatch.table.settings import covers
@@ -80,6 +82,8 @@ class Pipeline:
         self.renamed: dict[str, str] = {}
         self._skipped: Counter[str] = Counter()
         self._waiting_list = WaitingList()
+        #: How the records are written. Whoever converts their times before they come here says so in it.
+        self.layout = Layout()
         self._names_seen: set[str] = set()
         self._given_reference: GivenReference | None = None
 
@@ -112,7 +116,9 @@ class Pipeline:
 
     def add(self, raw: Rows, stream: str = RECORDS) -> list[Event]:
         """Takes the next batch of one of the monitor's topics."""
-        self.redaction = self.redaction.keyed_by(raw) if stream == RECORDS else self.redaction
+        if stream == RECORDS:
+            self.redaction, settings = self.redaction.keyed_by(raw), self.settings
+            self.layout = self.layout.seen(raw, settings.time, [*settings.where, *filter(None, [settings.group_by])])
         return self._events_of(through(self._stages, StreamBatch(stream, raw)))
 
     @property
@@ -157,7 +163,19 @@ class Pipeline:
         return {name: value for name in self._groups if (value := self._group_values.get(name))}
 
     def redaction_for(self, name: str) -> Redaction:
-        return self.redaction.beside(self._groups[name].classes if name in self._groups else ())
+        return self.redaction_of_the_past(name).beside(self._groups[name].classes if name in self._groups else ())
+
+    def redaction_of_the_past(self, name: str) -> Redaction:
+        """Gives the redaction for what a group has given out before, whose classes have been judged already."""
+        return self.redaction.within(self.scope_of(name))
+
+    def scope_of(self, name: str, is_revealed: bool = False) -> Scope:
+        """Says which of the stream's records a group takes. Its value is left out if its name hides it."""
+        settings, value = self.settings, self._group_values.get(name)
+        value = value if value and (is_revealed or shows_its_value(name, value)) else None
+        return Scope(
+            settings.where, (settings.group_by, value) if settings.group_by else None, settings.time, self.layout
+        )
 
     def schema_of(self, name: str) -> Schema | None:
         """Says how a group reads its records, once it has a reference."""
@@ -227,6 +245,10 @@ class Pipeline:
         """Describes a group's present and past references."""
         return list(map(self.redaction.applied, self._group(name).references()))
 
+    def breakdown(self, name: str, incident: str, column: str) -> dict[str, Any]:
+        """Breaks a group's open incident down by the values of a column."""
+        return dict(self.redaction_for(name).applied(self._group(name).breakdown(incident, column)))
+
     def promote_window(self, name: str, dry_run: bool) -> Promotion:
         """Makes a group's latest window its reference."""
         return self._promote(name, from_window, dry_run)
@@ -284,12 +306,13 @@ class Pipeline:
             stages={stage.name: record for stage in self._stages if (record := stage.to_record())},
             skipped=dict(self._skipped),
             refused_groups=dict(self._waiting_list.refused),
-            layout=LayoutRecord(frozenset(), (), None),
+            layout=copied(LayoutRecord, self.layout),
         )
 
     def restore(self, record: PipelineRecord, window_changed: bool = False) -> list[Event]:
         """Takes over a stored state, under settings that may have changed in ways that it survives."""
         self._skipped, self._waiting_list = Counter(record.skipped), WaitingList(record.refused_groups)
+        self.layout = copied(Layout, record.layout)
         stages = {stage.name: stage for stage in self._stages}
         for name, own in record.stages.items():
             check_is_known(name, stages, "stage")
@@ -383,10 +406,10 @@ class Pipeline:
             yield from split(raw.take(slice(start, end)))
 
     def _retire(self, name: str) -> Iterator[Event]:
-        self._group_values.pop(name, None)
         for engine in self._groups.pop(name).engines.values():
             self._skipped["out_of_time"] += engine.out_of_time
             yield from engine.resolve_all("its group has gone")
+        self._group_values.pop(name, None)
 
     def _open(self, name: str) -> list[Event]:
         """Starts a group, with its rows of the given reference if there is one."""

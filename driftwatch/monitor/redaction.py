@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from driftwatch.compute.caching import cached_property
 from driftwatch.detectors.features.figures import FEATURE, LABEL
+from driftwatch.rules.scope import Scope
 from driftwatch.rules.written_rules import rewritten, values_in
 from driftwatch.table.parsing.cells import category_in, number_in, truth_in
 from driftwatch.table.plain_columns import ValueTest, may_be_shown
@@ -49,10 +50,16 @@ class Redaction:
     revealed: dict[str, str] | None = None
     #: The label's known classes, beside which each class is judged. None for what has been judged beside them already.
     classes: tuple[str, ...] | None = field(default=None, repr=False)
+    #: What completes each region's SQL, with the group's value only if it may be shown.
+    scope: Scope = field(default_factory=Scope, repr=False)
 
     def beside(self, classes: Iterable[str]) -> Self:
         """Gives the redaction for a label that has these classes."""
         return replace(self, classes=tuple(sorted({name for name in classes if not _PSEUDONYM.fullmatch(name)})))
+
+    def within(self, scope: Scope) -> Self:
+        """Gives the redaction that adds a scope to each region's SQL, but for the filter's values that are not plain."""
+        return replace(self, scope=scope.hiding(lambda name, value: self._test_for(name)(value)))
 
     def keyed_by(self, data: Rows | str) -> Self:
         """Takes a secret, if it has none, from a text or a first row. Those who only see outputs have neither."""
@@ -72,7 +79,9 @@ class Redaction:
             return document
         copy = {key: self._under(key, value) if value else value for key, value in document.items()}
         if "sql" in copy:
-            copy["rule"], copy["sql"] = self.rule(copy["rule"], copy["sql"])
+            copy["rule"], own = self.rule(copy["rule"], copy.pop("region_sql", copy["sql"]))
+            copy["sql"] = self.scope.sql(own)
+            copy |= {"region_sql": own} if own != copy["sql"] else {}
             if copy.get("value") and HIDDEN in copy["rule"]:  # of a slice
                 copy["value"] = self.pseudonym(copy["value"])
         if "mean" in copy and not self.shows_means(*copy["mean"].values()):

@@ -18,10 +18,10 @@ def revelation(pipeline: Pipeline, journals: Mapping[str, Journal], name: str) -
     values: dict[str, str] = {}
     rules = []
     for monitor in own:
-        status = pipeline.status(monitor)
+        status, scope = pipeline.status(monitor), pipeline.scope_of(monitor, is_revealed=True)
         replace(status.redaction, revealed=values).applied(_documents(status))
         rules += [
-            {"monitor": monitor, "incident": incident, "shown": shown, "rule": rule, "sql": sql}
+            {"monitor": monitor, "incident": incident, "shown": shown, "rule": rule, "sql": scope.sql(sql)}
             for incident, shown, rule, sql in _rules(status, journals.get(monitor, Journal()))
             if shown != rule
         ]
@@ -35,7 +35,7 @@ def _documents(status: Status) -> list[Any]:
         {"model_version": status.model_version, "not_watched": status.new_fields},
         status.reference,
         status.labels and status.labels.reference,
-        status.latest and status.latest.to_dict(),
+        *(each.comparison.to_dict() for each in status.windows.values()),
         *(each.to_dict() for each in status.incidents),
     ]
 

@@ -12,7 +12,6 @@ from driftwatch.detectors.performance.figures import Interpretation, Performance
 from driftwatch.detectors.reference import NO_PREDICTION
 from driftwatch.detectors.registry import DETECTORS
 from driftwatch.errors import InputError
-from driftwatch.monitor.events import Extent
 from driftwatch.overlay.affinity import Affinities
 from driftwatch.overlay.changing_regions import ChangingRegion
 from driftwatch.regions.findings import Finding, Hypothesis, Region
@@ -214,14 +213,6 @@ def schema_from_record(record: SchemaRecord) -> Schema:
         inputs=fitted(record.inputs),
         leaves=leaves,
     )
-
-
-def extent_to_record(extent: Extent) -> ExtentRecord:
-    return copied(ExtentRecord, extent, places=tuple(tuple(map(box_to_record, own.boxes)) for own in extent.places))
-
-
-def extent_from_record(record: ExtentRecord) -> Extent:
-    return copied(Extent, record, places=tuple(BoxUnion(tuple(map(box_from_record, own))) for own in record.places))
 
 
 def _feature_from_record(record: FeatureRecord) -> FeatureDrift:

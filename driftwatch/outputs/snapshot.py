@@ -8,7 +8,12 @@ from typing import Any
 from driftwatch.detectors.reference import NO_PREDICTION
 from driftwatch.monitor.incidents.incident import Incident
 from driftwatch.monitor.journal import Journal
-from driftwatch.monitor.status import ResponseStatus, Status
+from driftwatch.monitor.status import DatedComparison, ResponseStatus, Status
+from driftwatch.monitor.lanes import Lane
+from driftwatch.monitor.redaction import Redaction
+from driftwatch.monitor.settings import Period
+from driftwatch.store.history import HistoryStore
+from driftwatch.detectors.comparison import Comparison
 from driftwatch.outputs.settings import AlertSettings
 from driftwatch.table.parsing.times import time_text
 
@@ -56,6 +61,7 @@ class ReadingStats:
     lost_offsets: int = 0
     late_records: int = 0
     unsent_events: int = 0
+    rejected_share: float = 0.0  # of the recent messages
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,21 @@ class Snapshot:
     expected: str | None = None
     test_alert: tuple[str, float] | None = None  # the id of a test alert, and when it ends
     responses: ResponseStatus | None = None  # None for a group, too
+    periods: Sequence[Period] = ()  # the expected ones
+    #: It goes on changing, and so may be a little ahead of the rest.
+    history: HistoryStore | None = None
+
+    @property
+    def incidents(self) -> tuple[Incident, ...]:
+        return self.status.incidents if self.status else ()
+
+    @property
+    def redaction(self) -> Redaction:
+        return (self.status or Status()).redaction
+
+    @property
+    def is_reading(self) -> bool:
+        return self.state in (*HEALTHY_STATES, *DEGRADED_STATES)
 
     def muted(self, incident: Incident) -> str | None:
         """Gives the reason why an incident notifies nobody, or None if it does notify."""
@@ -87,10 +108,11 @@ class Snapshot:
 
     def summary(self) -> dict[str, Any]:
         """Returns the monitor's entry in /api/monitors."""
-        status = self.status or Status()
+        status, group = self.status or Status(), self.redaction.scope.group
         return {
             "name": self.name,
             "topic": self.topic,
+            **({"group": {"column": group[0], "value": group[1]}} if group else {}),
             "state": self.state,
             "problem": self.problem,
             "mode": self.alerts.mode,
@@ -101,7 +123,7 @@ class Snapshot:
             "last_record": time_text(status.time),
             "reading": self.reading and vars(self.reading),
             **({"responses": vars(self.responses)} if self.responses else {}),
-            "incidents": [status.redaction.applied(self._incident(incident)) for incident in status.incidents],
+            "incidents": list(map(self.described, status.incidents)),
         }
 
     def overview(self) -> dict[str, Any]:
@@ -117,8 +139,13 @@ class Snapshot:
                 for kind, verdict in status.latest.drift.items()
                 if not verdict.judged and verdict.reason != NO_PREDICTION
             ],
+            "windows": {lane: self._dated(lane, own) for lane, own in status.windows.items()},
             "history": [
-                {"row": point["row"], **{line: {"joint": point[line]["joint"]} for line in lines}}
+                {
+                    "row": point["row"],
+                    "time": point["time"],
+                    **{line: {"joint": point[line]["joint"]} for line in lines},
+                }
                 for point in self.journal.points[-SPARKLINE_WINDOWS:]
             ],
         }
@@ -133,15 +160,43 @@ class Snapshot:
             "not_watched": list(status.new_fields),
             "model_version": status.model_version,
             "labels": status.labels and vars(status.labels),
-            "latest": status.latest and {"provisional": status.reference is None, **status.latest.with_overlay()},
+            "latest": self._latest(status),
         }
+        if status.labels:
+            details["lanes"] = {lane: self._window(lane, own, own.comparison) for lane, own in status.windows.items()}
         journal = {"history": self.journal.points, "resolved_incidents": self.journal.closed}
         return {**self.summary(), **status.redaction.applied(details), **journal}
 
-    def _incident(self, incident: Incident) -> dict[str, Any]:
+    def described(self, incident: Incident) -> dict[str, Any]:
+        """Gives an open incident with what operators have said of it."""
+        assert self.status
         ack = self.journal.open[incident.id].acknowledged
-        acknowledged = {"acknowledged": {"until": time_text(ack.until), "reason": ack.reason}} if ack else {}
-        return {**incident.to_dict(), "muted": self.muted(incident), **acknowledged}
+        acknowledged = {"acknowledged": ack.to_dict()} if ack else {}
+        return {**self.status.described(incident), "muted": self.muted(incident), **acknowledged}
+
+    def _latest(self, status: Status) -> dict[str, Any] | None:
+        """Gives the latest result, dated by the first lane. With late labels, `lanes` has each part with its own date."""
+        return status.latest and self._window(*next(iter(status.windows.items())), status.latest)
+
+    def _window(self, lane: str, window: DatedComparison, comparison: Comparison) -> dict[str, Any]:
+        assert self.status
+        reference = (
+            self.status.labels.reference if self.status.labels and lane == Lane.LABELLED else self.status.reference
+        )
+        return {"provisional": reference is None, **self._dated(lane, window), **comparison.with_overlay()}
+
+    def _dated(self, lane: str, window: DatedComparison) -> dict[str, Any]:
+        """Says when a window was, and why its figures are not those of now, if they are not."""
+        trouble = self.status.labels.trouble if self.status and self.status.labels and lane == Lane.LABELLED else None
+        outdated = trouble[1] if trouble else None
+        if not self.is_reading:
+            outdated = self.problem
+        elif self.state in ("starting", "catching_up"):
+            outdated = "the monitor has yet to catch up with its topic"
+        return {
+            **(window.span.to_dict() if window.span else dict.fromkeys(("since", "row", "time"))),
+            "outdated": outdated,
+        }
 
 
 Snapshots = Callable[[], Sequence[Snapshot]]

@@ -14,6 +14,9 @@ from driftwatch.outputs.logs import log_with_fields
 from driftwatch.runtime.session import Session
 from driftwatch.table.parsing.times import time_text
 from driftwatch.table.rows import Rows
+from driftwatch.table.schema import Schema
+from driftwatch.store.history import Moment
+from driftwatch.outputs.history.recording import record_entry
 
 #: How long a test alert lasts: three rule evaluations at an interval of one minute. A rule of thumb.
 TEST_ALERT_SECONDS = 180
@@ -52,20 +55,45 @@ def restore(session: Session, name: str, dry_run: bool, number: int) -> list[Jso
     return _announced(session, session.pipeline.restore_reference(name, dry_run, number))
 
 
-def acknowledge(session: Session, name: str, incident: str, until: float, reason: str) -> Json:
+def acknowledge(session: Session, name: str, incident: str, until: float, reason: str, by: str | None = None) -> Json:
     """Mutes an open incident until a given time."""
     if name not in session.journals or incident not in session.journals[name].open:
         raise InputError(f"{name} has no open incident {incident}")
     if until <= time.time():
         raise InputError(f"until: {time_text(until)} has passed already")
-    session.journals[name].amend(incident, acknowledged=Acknowledgement(until, reason))
-    return {"monitor": name, "incident": incident, "until": time_text(until), "reason": reason}
+    session.journals[name].amend(incident, acknowledged=(ack := Acknowledgement(until, reason, by)))
+    return _said(session, name, incident, "acknowledged", ack.to_dict())
+
+
+def add_note(session: Session, name: str, incident: str, text: str, by: str | None) -> Json:
+    """Adds what someone has to say to the timeline of an incident, which may have resolved."""
+    is_open = name in session.journals and incident in session.journals[name].open
+    if not is_open and not session.file.history.entries_of(name, incident):
+        raise InputError(f"{name} has no incident {incident}")
+    if not text.strip():
+        raise InputError("text: is empty")
+    return _said(session, name, incident, "note", {"text": text, **({"by": by} if by else {})})
+
+
+def breakdown(session: Session, name: str, incident: str, column: str) -> Json:
+    """Breaks an open incident down by the values of a column."""
+    return session.pipeline.breakdown(name, incident, column)
+
+
+def how_it_reads(session: Session, name: str) -> tuple[GroupNames, Schema | None]:
+    """Gives the means to pick and to type a group's rows, which another thread may use."""
+    return session.pipeline.group_names, session.pipeline.schema_of(name)
 
 
 def start_test_alert(session: Session, name: str) -> Json:
     """Makes the monitor export a test alert for a few minutes."""
     incident, until = session.test_alerts[name] = f"test-{secrets.token_hex(5)}", time.time() + TEST_ALERT_SECONDS
     return {"monitor": name, "incident": incident, "until": time_text(round(until))}
+
+
+def _said(session: Session, name: str, incident: str, kind: str, details: Json) -> Json:
+    record_entry(session.file.history, name, kind, incident, Moment(None, None, time.time()), details)
+    return {"monitor": name, "incident": incident, **details}
 
 
 def _announced(session: Session, promotion: tuple[list[Json], list[Event]]) -> list[Json]:

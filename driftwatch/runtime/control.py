@@ -23,6 +23,8 @@ from driftwatch.table.rows import Rows, unknown_stamps
 COMMAND_TIMEOUT_SECONDS = 300
 #: A promoted file's name and an acknowledgement's reason are stored, so they are cut to these lengths. Rules of thumb.
 MAX_FILE_NAME_LENGTH, MAX_REASON_LENGTH = 200, 500
+#: So is the name of who says something of an incident. A longer note is refused.
+MAX_AUTHOR_LENGTH, MAX_NOTE_LENGTH = 100, 2000
 #: A version number with more digits is rejected unparsed. Nine always fit into a 32-bit integer.
 MAX_VERSION_DIGITS = 9
 
@@ -35,7 +37,7 @@ def control(
     def ask(command: Callable[..., Any], *arguments: Any) -> Any:
         return worker.ask(lambda session: command(session, name, *arguments)).result(COMMAND_TIMEOUT_SECONDS)
 
-    dry_run = options.get("dry_run") == "true"
+    dry_run, by = options.get("dry_run") == "true", options.get("by", "")[:MAX_AUTHOR_LENGTH] or None
     match action:
         case _ if "probe" in options:
             return {}  # the caller only asks whether its token is accepted
@@ -61,7 +63,14 @@ def control(
                 options["incident"],
                 _moment("until", options["until"], 1),
                 options["reason"][:MAX_REASON_LENGTH],
+                by,
             )
+        case "note" if {"incident", "text"} <= set(options):
+            if len(options["text"]) > MAX_NOTE_LENGTH:
+                raise InputError(f"text: may have {MAX_NOTE_LENGTH:,} characters, and has {len(options['text']):,}")
+            return ask(commands.add_note, options["incident"], options["text"], by)
+        case "breakdown" if {"incident", "by"} <= set(options):
+            return ask(commands.breakdown, options["incident"], options["by"])
         case "reveal":
             return ask(commands.reveal)
         case "test-alert":

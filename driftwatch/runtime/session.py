@@ -16,6 +16,7 @@ from driftwatch.monitor.journal import Journal
 from driftwatch.monitor.pipeline import Pipeline
 from driftwatch.monitor.stages.base import OUTCOMES, RECORDS, RESPONSES
 from driftwatch.monitor.status import Status
+from driftwatch.outputs.history.recording import record_event
 from driftwatch.outputs.logs import log_with_fields
 from driftwatch.outputs.snapshot import ReadingStats, Snapshot
 from driftwatch.runtime.blindness import BlindnessWatch
@@ -108,10 +109,12 @@ class Session:
         return self._pause
 
     def announce(self, events: list[Event]) -> None:
-        """Records events in the journals, and queues them to be published after the next save."""
+        """Records events in the journals and the history, and queues them to be published after the next save."""
         for event in events:
-            self.journals.setdefault(event.monitor, Journal()).note(event, time.time())
-        self._events += events
+            journal, now = self.journals.setdefault(event.monitor, Journal()), time.time()
+            self._events.append(event := journal.completed(event))
+            journal.note(event, now)
+            record_event(self.file.history, event, now)
         self.must_save |= any(event.type != "window" for event in events)
 
     @property
@@ -161,9 +164,12 @@ class Session:
             sum(each.lost_offsets for each in progress),
             sum(each.late_records for each in progress),
             unsent_events,
+            max(reader.rejected_share for reader in readers),
         )
         whole = Snapshot(settings.name, settings.topic, settings, reading=reading, is_live=self._is_live)
-        whole = replace(whole, responses=self.pipeline.response_status)
+        whole = replace(
+            whole, responses=self.pipeline.response_status, periods=settings.expected, history=self.file.history
+        )
         own = [self._snapshot(whole, name, self.pipeline.status(name)) for name in self.pipeline.names]
         return (
             [self._snapshot(whole, settings.name, None), *(replace(each, reading=None, responses=None) for each in own)]
@@ -289,13 +295,15 @@ class Session:
 
     def _restore_what_was_said(self, saved: SessionRecord) -> None:
         """Takes over the journals, and hides in them and in the unsent events whatever may no longer be shown."""
-        renamed, redacted = self.pipeline.renamed, self.pipeline.redaction.applied
+        renamed, redaction = self.pipeline.renamed, self.pipeline.redaction_of_the_past
         for name, record in saved.journals.items():
-            self.journals[renamed.get(name, name)] = replace(
-                Journal.from_record(record), closed=redacted(record.closed)
-            )
-        self.file.rewrite_unsent(
-            lambda each: redacted(each) | {"monitor": renamed.get(each["monitor"], each["monitor"])}
-        )
+            name = renamed.get(name, name)
+            self.journals[name] = replace(Journal.from_record(record), closed=redaction(name).applied(record.closed))
+
+        def rewritten(event: dict[str, Any]) -> dict[str, Any]:
+            name = renamed.get(event["monitor"], event["monitor"])
+            return {**redaction(name).applied(event), "monitor": name}
+
+        self.file.rewrite_unsent(rewritten)
         for name in renamed.values():
             log_with_fields(logging.WARNING, "a group has this new name, and keeps its state", monitor=name)

@@ -73,6 +73,11 @@ class TopicReader:
         return ReaderRecord(self.source.position, dict(self.rejected), dict(self.skipped))
 
     @property
+    def rejected_share(self) -> float:
+        """The share of the recent messages that could not be read."""
+        return round(self._recent_bad / max(self._recent_all, 1), 2)
+
+    @property
     def problem(self) -> tuple[str, str] | None:
         """The blind state that this topic puts the monitor in, with a sentence on its cause, or None."""
         is_rejecting = self._recent_bad > max(self._recent_all / 2, MAX_HEALTHY_REJECTIONS)

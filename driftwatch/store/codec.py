@@ -25,15 +25,15 @@ class Damaged(Exception):
     """Raised when stored bytes fail their checksum, or do not have the declared shape."""
 
 
-def encode(value: Any, write_chunk: Callable[[Chunk], object] | None = None) -> bytes:
-    """Encodes a record. `write_chunk` gives what stands for each chunk in it; by default that is its rows."""
+def encode(value: Any, write_chunk: Callable[[Chunk], object] | None = None, level: int = 1) -> bytes:
+    """Encodes a record at a `level` of Zstandard. `write_chunk` gives what stands for a chunk, by default its rows."""
 
     def plain(part: Any) -> Any:
         if isinstance(part, Chunk):
             return write_chunk(part) if write_chunk else encode_rows(part.load())
         return dict(part) if isinstance(part, Mapping) else part.item()
 
-    return _compressed(msgspec.msgpack.encode(value, enc_hook=plain))
+    return _compressed(msgspec.msgpack.encode(value, enc_hook=plain), level)
 
 
 def decode(data: bytes, kind: type[Value], read_chunk: Callable[[Any], Chunk] | None = None) -> Value:
@@ -88,8 +88,8 @@ def decompressed(data: bytes, limit: int = MAX_FRAME_BYTES) -> bytes:
         raise Damaged(str(error)) from error
 
 
-def _compressed(data: Any) -> bytes:
-    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
+def _compressed(data: Any, level: int = 1) -> bytes:
+    return zstandard.ZstdCompressor(level=level, write_checksum=True).compress(data)
 
 
 def _array_of(column: Column) -> Any:

@@ -16,6 +16,7 @@ import msgspec
 from driftwatch.settings import NAME
 from driftwatch.store.codec import Damaged, decode, encode
 from driftwatch.store.errors import check_format, damaged
+from driftwatch.store.history import HISTORY_TABLES
 from driftwatch.store.migrations.chain import create_tables, format_of_database
 from driftwatch.store.records import FORMAT
 from driftwatch.store.sqlite import cache_database
@@ -24,7 +25,7 @@ from driftwatch.store.state_file import StateFile
 #: For each table, the bits of a row's id that stay within its page. Outcomes and responses are many and small.
 PAGE_BITS = {
     **dict.fromkeys(("state", "chunks", "unsent", "past_references", "waiting", "requests"), 0),
-    **dict.fromkeys(("points", "windows", "timeline"), 0),
+    **dict.fromkeys(HISTORY_TABLES, 0),
     **dict.fromkeys(("outcomes", "responses"), 10),
 }
 #: The most bytes in one message: half of a Kafka broker's default limit of about 1 MB.

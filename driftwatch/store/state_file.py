@@ -13,6 +13,7 @@ from typing import Any
 from driftwatch.errors import InputError
 from driftwatch.store.codec import Damaged, decode, decode_rows, encode, encode_rows
 from driftwatch.store.errors import damaged, subject_of
+from driftwatch.store.history import HISTORY_TABLES, HistoryStore
 from driftwatch.store.migrations.chain import format_of_database, migrate
 from driftwatch.store.records import FORMAT, ReferenceRecord, SessionRecord
 from driftwatch.store.sqlite import connect, lock, scratch_database
@@ -29,7 +30,7 @@ UNSENT_BATCH = 1000
 
 
 class StateFile:
-    """Loads and saves one monitor's state, and keeps its unsent events (an outbox) and its past references."""
+    """Loads and saves one monitor's state, and keeps its unsent events (an outbox), history and references."""
 
     #: Between events, the state is saved this often. A crash costs no more than reading those seconds again.
     save_seconds = 5.0
@@ -47,6 +48,8 @@ class StateFile:
                 resources.callback(os.close, lock(path))
             self.database = database or (connect(path) if path else scratch_database())
             resources.callback(self.database.close)
+            self.history = HistoryStore(self.database)
+            resources.callback(self.history.close)
             if format_of_database(self.database) < FORMAT:
                 self._migrate()
             self._resources = resources.pop_all()
@@ -82,8 +85,8 @@ class StateFile:
             chunk.evict(partial(self._fetch, number))
 
     def clear(self) -> None:
-        """Forgets the state and the waiting records, as of the next save."""
-        for table in ("state", "chunks", *OUTCOME_TABLES, *RESPONSE_TABLES):
+        """Forgets the state, the waiting records and the history, as of the next save."""
+        for table in ("state", "chunks", *OUTCOME_TABLES, *RESPONSE_TABLES, *HISTORY_TABLES):
             self.database.execute(f"DELETE FROM {table}")
         self._numbers = {}
 
@@ -113,7 +116,8 @@ class StateFile:
         self.database.execute(forget, (monitor, lane, reference.number - MAX_PAST_REFERENCES))
 
     def rename(self, monitor: str, new_name: str) -> None:
-        """Moves the replaced references of a group to its new name, as of the next save."""
+        """Moves the replaced references and the history of a group to its new name, as of the next save."""
+        self.history.rename(monitor, new_name)
         self.database.execute(
             "UPDATE OR REPLACE past_references SET monitor = ? WHERE monitor = ?", (new_name, monitor)
         )
@@ -131,7 +135,8 @@ class StateFile:
             return decode(found[0], ReferenceRecord) if found else None
 
     def forget_before(self, moment: float) -> None:
-        """Drops the past references and unsent events that are older than the retention, as of the next save."""
+        """Drops the past references, history and unsent events from before a time, as of the next save."""
+        self.history.forget_before(moment)
         self.database.execute("DELETE FROM past_references WHERE retired < ?", (moment,))
         too_many = "position < (SELECT max(position) FROM unsent) - ?"
         self.database.execute(f"DELETE FROM unsent WHERE saved < ? OR {too_many}", (moment, MAX_UNSENT_EVENTS))

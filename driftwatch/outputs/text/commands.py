@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from driftwatch.outputs.text.results import LANE_SUFFIXES, Json, column_notes, incident_text, version_line
+from driftwatch.outputs.text.results import LANE_SUFFIXES, Json, column_notes, incident_text, printable, version_line
+from driftwatch.outputs.text.incident_record import status_text
 from driftwatch.table.quoting import shown
 
 
@@ -46,16 +47,26 @@ def incidents_text(monitors: Sequence[Json]) -> str:
     for monitor in monitors:
         state = monitor["state"].replace("_", " ") + (f" ({monitor['problem']})" if monitor["problem"] else "")
         is_unknown = monitor["has_groups"] and monitor["reading"] is None  # its state has not been loaded
-        count = "unknown" if is_unknown else len(monitor["incidents"]) or "none"
-        lines.append(f"{monitor['name']}: {state}; open incidents: {count}")
+        count = "unknown" if is_unknown else sum("resolved" not in each for each in monitor["incidents"]) or "none"
+        group = f" ({printable(text)})" if (text := group_text(monitor)) else ""
+        lines.append(f"{monitor['name']}{group}: {state}; open incidents: {count}")
         for incident in monitor["incidents"]:
             lines.append("  " + incident_text(incident).replace("\n", "\n  "))
-            if incident["muted"] == "acknowledged":
+            if "resolved" in incident:
+                lines.append(f"    {status_text(incident)}")
+            elif incident["muted"] == "acknowledged":
                 known = incident["acknowledged"]
                 lines.append(f"    acknowledged until {known['until']}: {shown(known['reason'])}")
             elif incident["muted"]:
                 lines.append(f"    notifies nobody: {shown(incident.get('expected') or 'shadow mode')}")
     return "\n".join(lines)
+
+
+def group_text(monitor: Json) -> str | None:
+    """Says which value a group stands for, where its name does not spell it and need not hide it."""
+    group = monitor.get("group")
+    is_news = group and group["value"] not in (None, monitor["name"].partition("/")[2])
+    return f"{group['column']} = {group['value']}" if group and is_news else None
 
 
 def revelation_text(revealed: Json) -> str:

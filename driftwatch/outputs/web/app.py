@@ -29,9 +29,9 @@ from driftwatch.settings import is_loopback
 
 #: The actions under /api/ACTION/NAME, each with its HTTP method.
 ACTIONS = {
-    **dict.fromkeys(("monitors", "references"), "GET"),
-    # `reveal` changes nothing, but must take the token of http.token, and be kept by no cache.
-    **dict.fromkeys(("promote", "restore", "ack", "test-alert", "reveal"), "POST"),
+    **dict.fromkeys(("monitors", "references", "history", "windows", "incidents", "breakdown"), "GET"),
+    # `reveal` and `rows` change nothing, but must take the token of http.token, and be kept by no cache.
+    **dict.fromkeys(("promote", "restore", "ack", "note", "test-alert", "reveal", "rows"), "POST"),
 }
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -84,6 +84,9 @@ def web_app(settings: HttpSettings, url: str, directory: MonitorDirectory, is_re
         kinds: list[Listing] = [kind for kind in get_args(Listing) if kind in request.query_params]
         return _json(monitors.listing(kinds[0] if kinds else "summary"))
 
+    def incident(request: Request, monitors: MonitorDirectory, _: Body) -> Response:
+        return _json(monitors.incident(request.query_params.get("id", "")))
+
     def command(action: str, request: Request, monitors: MonitorDirectory, body: Body) -> Response:
         return _json(monitors.ask(request.path_params["name"], action, dict(request.query_params), body))
 
@@ -95,6 +98,7 @@ def web_app(settings: HttpSettings, url: str, directory: MonitorDirectory, is_re
             Route("/", guarded(home)),
             Route("/monitors/{name:path}", guarded(page)),
             Route("/api/monitors", guarded(listing)),
+            Route("/api/incidents", guarded(incident)),
             *(
                 Route(f"/api/{action}/{{name:path}}", guarded(partial(command, action)), methods=[method])
                 for action, method in ACTIONS.items()

@@ -1,10 +1,14 @@
 """Finds a monitor by its name, whether it runs in this process or on another replica."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from driftwatch.errors import did_you_mean
+import math
+from driftwatch.table.quoting import shown
+from driftwatch.outputs.history.charts import history_of, window_of
+from driftwatch.outputs.history.incidents import incident_ids, incidents_within, record_of
 from driftwatch.outputs.snapshot import Snapshot, Snapshots
 
 Json = dict[str, Any]
@@ -13,7 +17,7 @@ Body = Iterable[bytes] | None
 #: Carries out a command, given the monitor's name, the action, its options and the request's body.
 Control = Callable[[str, str, dict[str, str], Body], Any]
 #: How much a list of monitors says about each.
-Listing = Literal["name", "summary", "overview"]
+Listing = Literal["name", "summary", "overview", "incident_ids"]
 
 
 class RequestError(Exception):
@@ -57,21 +61,58 @@ class MonitorDirectory:
         return sorted({each["name"]: each for each in everything}.values(), key=lambda each: each["name"])
 
     def ask(self, name: str, action: str, options: dict[str, str], body: Body = None) -> Any:
-        """Carries out an action on a monitor. The action `monitors` only returns its details."""
+        """Carries out an action on a monitor. Those that only read a snapshot do not wait for the monitor's thread."""
         known = {snapshot.name: snapshot for snapshot in self.snapshots()}
         if name in known:
-            return known[name].details() if action == "monitors" else self.control(name, action, options, body)
+            reading = _READINGS.get(action)
+            return reading(known[name], options) if reading else self.control(name, action, options, body)
         if self.remote_monitors is None or name.partition("/")[0] in known:
             raise no_such_monitor(name, list(known))
         return self.remote_monitors.ask(name, action, options, body)
+
+    def incident(self, incident: str) -> Any:
+        """Gives the record of an incident, whichever monitor has it."""
+        owner = next((each["name"] for each in self.listing("incident_ids") if incident in each["incidents"]), None)
+        if owner is None:
+            raise _no_such_incident(incident)
+        return self.ask(owner, "incidents", {"id": incident})
 
 
 def entry_of(snapshot: Snapshot, kind: Listing) -> Json:
     """Returns a monitor's entry in a list of the given kind."""
     if kind == "name":
         return {"name": snapshot.name, "state": snapshot.state}
+    if kind == "incident_ids":
+        return {**entry_of(snapshot, "name"), "incidents": incident_ids(snapshot)}
     return snapshot.summary() if kind == "summary" else snapshot.overview()
 
 
 def no_such_monitor(name: str, known: list[str]) -> RequestError:
     return RequestError(404, f"no such monitor.{did_you_mean(name, known)}")
+
+
+def _no_such_incident(incident: str) -> RequestError:
+    return RequestError(404, f"no incident is called {shown(incident)}, or it is older than the retention")
+
+
+def _incidents(snapshot: Snapshot, options: Mapping[str, str]) -> Any:
+    """Gives the record of one incident or, without an `id`, all that are kept."""
+    if "id" not in options:
+        return incidents_within(snapshot, "time" if snapshot.status and snapshot.status.time else "row", 0, math.inf)
+    if (record := record_of(snapshot, options["id"])) is None:
+        raise _no_such_incident(options["id"])
+    return record
+
+
+def _window(snapshot: Snapshot, options: Mapping[str, str]) -> Json:
+    if (window := window_of(snapshot, options)) is None:
+        raise RequestError(404, "no such window is kept")
+    return window
+
+
+_READINGS: dict[str, Callable[[Snapshot, Mapping[str, str]], Any]] = {
+    "monitors": lambda snapshot, _: snapshot.details(),
+    "history": history_of,
+    "windows": _window,
+    "incidents": _incidents,
+}
