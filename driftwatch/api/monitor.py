@@ -6,7 +6,10 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from driftwatch.api.message_feed import MessageFeed
+from driftwatch.compute.arrays import Bools
 from driftwatch.config.inputs import Inputs, given_reference
 from driftwatch.config.stream_settings import StreamSettings
 from driftwatch.config.validation import validated
@@ -14,6 +17,7 @@ from driftwatch.errors import InputError
 from driftwatch.monitor.events import Event
 from driftwatch.monitor.pipeline import Pipeline
 from driftwatch.monitor.stages.base import OUTCOMES, RECORDS, RESPONSES
+from driftwatch.rules.selection import in_places
 from driftwatch.sources.payloads.reading import check_are_flat, is_list
 from driftwatch.stats.statistic import MIN_SAMPLE_ROWS
 from driftwatch.store.sqlite import scratch_database
@@ -119,6 +123,19 @@ class Monitor:
         pipeline = self._pipeline
         incidents = ((name, each) for name in pipeline.names for each in pipeline.status(name).incidents)
         return [{"monitor": name, **pipeline.redaction_for(name).applied(each.to_dict())} for name, each in incidents]
+
+    def mask(self, incident: str | Mapping[str, Any], table: Any) -> Bools:
+        """Marks a table's rows that pass the filter, and lie in the group and in a region of an open incident.
+
+        The `incident` is its id, its event, or one of `incidents`. The rows' times do not count.
+        """
+        pipeline, wanted = self._pipeline, incident if isinstance(incident, str) else incident.get("incident")
+        found = {each.id: (name, each) for name in pipeline.names for each in pipeline.status(name).incidents}
+        if wanted not in found:
+            raise InputError(f"no open incident is called {wanted}; `incidents` lists them")
+        (name, own), raw = found[str(wanted)], rows_of(table)
+        is_own = np.isin(raw.stamps["row"], pipeline.group_names.rows_for(name, raw).stamps["row"])
+        return is_own & in_places(raw, [region.place for region in own.regions], pipeline.schema_of(name))
 
     @property
     def skipped(self) -> dict[str, int]:

@@ -46,6 +46,10 @@ class DaemonClient:
     def post(self, path: str, body: Iterable[bytes] | None = None, **options: Any) -> Any:
         return self._request("POST", path, options, body)
 
+    def owner_of(self, incident: str) -> str:
+        """Finds the name of the monitor that has an incident, open or resolved."""
+        return str(self.get("incidents", id=incident)["monitor"])
+
     def _request(self, method: str, path: str, options: dict[str, Any], body: Iterable[bytes] | None) -> Any:
         from driftwatch.outputs.web.client import NoAnswer, request_json
 

@@ -53,10 +53,16 @@ def sample_of(settings: EngineSettings, parts: Iterable[Rows]) -> Rows | None:
     return sample.rows()
 
 
+def rows_of_group(groups: GroupNames, name: str, raw: Rows) -> Rows:
+    """Picks a group's records from a batch of its stream, which may lack a field, and is not decoded for this."""
+    fields = raw.having({field: raw.column(field) for field in groups.settings.routing_fields})
+    return raw.take(groups.rows_for(name, fields.stamped(row=np.arange(len(raw)))).stamps["row"])
+
+
 def _within(groups: GroupNames, name: str, records: Iterable[Rows], span: tuple[float, float]) -> Iterator[Rows]:
     """Yields one group's records from the start of a span on, and stops after a batch that lies wholly past its end."""
     for rows in records:
         rows = with_stated_times(rows, groups.settings.time)
-        yield groups.rows_for(name, rows.take(rows.times >= span[0]))
+        yield rows_of_group(groups, name, rows.take(rows.times >= span[0]))
         if len(rows) and (rows.times >= span[1]).all():
             return

@@ -82,13 +82,23 @@ class DemoTopics:
     """Gives the five acts at full speed and then, if `endless`, a hop every few seconds."""
 
     def __init__(self, seed: int, endless: bool) -> None:
-        self._stream, self._endless, self._row = applications(seed), endless, 0
+        self._seed, self._stream, self._endless, self._row = seed, applications(seed), endless, 0
         self._decisions: list[tuple[int, Record]] = []
 
     def source(self, reading: TopicReading, *_: object) -> Source:
+        """Opens a topic for the monitor or, from a `start` other than the earliest, reads its past again."""
+        if reading.settings.start != "earliest":
+            return self._past_of(reading.settings.topic)
         if (topic := reading.settings.topic) == OUTCOMES_TOPIC:
             return _DemoSource(topic, self._next_decisions, lambda: False)
         return _DemoSource(topic, self._next_applications, lambda: self._row < LAST_ROW)
+
+    def _past_of(self, topic: str) -> Source:
+        """Generates all the records so far anew, since none is kept."""
+        past = enumerate(islice(applications(self._seed), self._row))
+        is_late = topic == OUTCOMES_TOPIC
+        records = ((row, each) for row, (record, decisions) in past for each in (decisions if is_late else [record]))
+        return _DemoSource(topic, lambda: list(islice(records, DEMO_HOP_ROWS)), lambda: False, has_an_end=True)
 
     def _next_applications(self) -> list[tuple[int, Record]]:
         size = BATCH_ROWS * (self._row < LAST_ROW or self._endless)
@@ -106,14 +116,18 @@ class _DemoSource:
     """A `Source` of records that each come with the row whose time they have."""
 
     def __init__(
-        self, topic: str, next_records: Callable[[], list[tuple[int, Record]]], is_behind: Callable[[], bool]
+        self,
+        topic: str,
+        next_records: Callable[[], list[tuple[int, Record]]],
+        is_behind: Callable[[], bool],
+        has_an_end: bool = False,
     ) -> None:
-        self._is_behind = is_behind
+        self._is_behind, self._is_caught_up = is_behind, not has_an_end
         self._next_records, self._start, self._offset = next_records, start_of(topic), 0
 
     @property
     def progress(self) -> Progress:
-        return Progress(0, 0.0, caught_up=True, is_behind=self._is_behind())
+        return Progress(0, 0.0, caught_up=self._is_caught_up, is_behind=self._is_behind())
 
     @property
     def position(self) -> PositionRecord:
@@ -124,6 +138,7 @@ class _DemoSource:
         stamps = unknown_stamps(len(records))
         stamps["time"] = [START_TIME + BATCH_SECONDS * (row // BATCH_ROWS) for row, _ in records]
         self._offset += len(records)
+        self._is_caught_up |= not records
         return Batch(items_of([record for _, record in records]), stamps)
 
     def close(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from threading import Thread
-from typing import Any
+from typing import Any, TypeVar
 
 from driftwatch.outputs.settings import HttpSettings
 from driftwatch.outputs.snapshot import Snapshot
@@ -16,7 +16,11 @@ from driftwatch.runtime.control import COMMAND_TIMEOUT_SECONDS
 
 #: How long to wait for a peer, by action. It answers these from a snapshot, from a monitor's thread, and after reading
 #: a range of the topic. Rules of thumb.
-PEER_TIMEOUT_SECONDS = {"monitors": 5, "references": 30, "promote": 3600}
+PEER_TIMEOUT_SECONDS = {
+    "monitors": 5,
+    **dict.fromkeys(("references", "history", "windows", "incidents", "breakdown"), 30),
+    **dict.fromkeys(("promote", "rows"), 3600),
+}
 #: So many peers are asked for their monitors at the same time. A rule of thumb.
 MAX_PARALLEL_REQUESTS = 32
 #: How often each peer is asked which monitors it really runs. A rule of thumb.
@@ -24,6 +28,8 @@ PEER_POLL_SECONDS = 15
 NOT_RUN = "its replica does not run it: it is moving, or cannot be restored, or is not in that replica's config"
 #: Any other action waits this much longer than the peer waits for its monitor, so that the peer's own answer arrives.
 PEER_MARGIN_SECONDS = 5
+
+Answer = TypeVar("Answer")
 
 
 class Peers:
@@ -72,6 +78,23 @@ class Peers:
             return replace(snapshot, name=name).details()
         raise RequestError(503, f"nothing was done, since no replica runs {name} just now: {snapshot.problem}")
 
+    def incident(self, incident: str) -> Json | None:
+        """Asks all other replicas for an incident's record. If none has it, a replica's failure is passed on."""
+
+        def answer_of(url: str) -> Json | RequestError:
+            try:
+                return dict(self._request(url, "GET", "incidents", {"id": incident}, None))
+            except RequestError as error:
+                return error
+
+        answers = _from_each(self._owners(), answer_of).values()
+        found = next((each for each in answers if not isinstance(each, RequestError)), None)
+        if not found and (
+            failures := [each for each in answers if isinstance(each, RequestError) and each.status != 404]
+        ):
+            raise failures[0]
+        return found
+
     def _poll_for_absent_monitors(self) -> None:
         """Keeps track of the monitors that their replica does not run.
 
@@ -97,9 +120,7 @@ class Peers:
             except RequestError as error:
                 return str(error)
 
-        urls = sorted(set(filter(None, owners.values())))
-        with ThreadPoolExecutor(MAX_PARALLEL_REQUESTS) as pool:
-            return dict(zip(urls, pool.map(listing_of, urls), strict=True))
+        return _from_each(owners, listing_of)
 
     def _request(self, url: str, method: str, path: str, options: dict[str, str], body: Body) -> Any:
         """Calls a peer with the config's own token, since this replica has already checked the caller's."""
@@ -127,3 +148,10 @@ class Peers:
         if status != 200:
             raise RequestError(status, answer)
         return answer
+
+
+def _from_each(owners: Mapping[str, str | None], ask: Callable[[str], Answer]) -> dict[str, Answer]:
+    """Asks the replicas at the same time, and gives their answers by address."""
+    urls = sorted(set(filter(None, owners.values())))
+    with ThreadPoolExecutor(MAX_PARALLEL_REQUESTS) as pool:
+        return dict(zip(urls, pool.map(ask, urls), strict=True))
