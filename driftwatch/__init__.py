@@ -6,16 +6,29 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from driftwatch.api.compare import Comparison, compare
     from driftwatch.api.forest import Forest
+    from driftwatch.api.frames import events_frame
     from driftwatch.api.monitor import Monitor
     from driftwatch.api.similarity import Similarity, similarity
     from driftwatch.api.tree import Tree, grow
     from driftwatch.errors import InputError
 
-__all__ = ["Comparison", "Forest", "InputError", "Monitor", "Similarity", "Tree", "compare", "grow", "similarity"]
+__all__ = [
+    "Comparison",
+    "Forest",
+    "InputError",
+    "Monitor",
+    "Similarity",
+    "Tree",
+    "compare",
+    "events_frame",
+    "grow",
+    "similarity",
+]
 
 _HOMES = {
     "Comparison": "api.compare",
     "compare": "api.compare",
+    "events_frame": "api.frames",
     "Forest": "api.forest",
     "InputError": "errors",
     "Monitor": "api.monitor",

@@ -2,10 +2,13 @@
 
 import html
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from driftwatch.api.filtering import as_spelt_in, filtered
+from driftwatch.api.frames import Library, TableName, library_of, result_frame
+from driftwatch.api.regions import Region, bound
 from driftwatch.config.inputs import Inputs
 from driftwatch.config.stream_settings import StreamSettings
 from driftwatch.config.validation import validated
@@ -16,10 +19,15 @@ from driftwatch.detectors.two_samples import compare_samples
 from driftwatch.errors import InputError
 from driftwatch.monitor.redaction import Redaction
 from driftwatch.monitor.settings import EngineSettings
+from driftwatch.outputs.reports.gate import ANY, Gate
+from driftwatch.outputs.reports.junit import junit_report
+from driftwatch.outputs.reports.markdown import markdown_report
 from driftwatch.outputs.text.results import comparison_text
+from driftwatch.rules.scope import Scope
 from driftwatch.table.arrangement import Table, arranged_pair
 from driftwatch.table.column_types.number import holds_numbers
 from driftwatch.table.field_names import no_such_field, with_case_of
+from driftwatch.table.layout import Layout
 from driftwatch.table.rows import Rows, concatenate
 from driftwatch.table.schema import learn_schema
 from driftwatch.table.settings import WAIT_COLUMN, covers
@@ -32,6 +40,11 @@ class Comparison(comparison.Comparison):
     #: What was done to the `reference` or the `current` table because it was sorted, or had rows more than once.
     rearranged: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     _redaction: Redaction = field(default_factory=Redaction, compare=False)
+    _library: Library | None = field(default=None, compare=False)
+
+    @property
+    def regions(self) -> tuple[Region, ...]:
+        return tuple(each for each in self.findings if isinstance(each, Region))
 
     def to_dict(self) -> dict[str, Any]:
         rearranged = {"rearranged": self.rearranged} if self.rearranged else {}
@@ -46,6 +59,22 @@ class Comparison(comparison.Comparison):
 
         return comparison_report(self.with_overlay(), title)
 
+    def gate(self, fail_on: str | Iterable[str] = ANY) -> Gate:
+        """Decides as `--fail-on` does, and gives the kinds that `failed` or are `unjudged`, and an `exit_code`."""
+        return Gate.of(self.to_dict(), self._redaction.settings, fail_on)
+
+    def to_junit(self, fail_on: str | Iterable[str] = ANY, name: str = "driftwatch") -> str:
+        """Renders the result as JUnit XML, in which the kinds of drift in `fail_on` fail."""
+        return junit_report(self.to_dict(), self.gate(fail_on), name)
+
+    def to_markdown(self, fail_on: str | Iterable[str] = ANY, title: str | None = None) -> str:
+        """Renders the result as a pull request's comment."""
+        return markdown_report(self.to_dict(), self.gate(fail_on), title)
+
+    def to_frame(self, table: TableName = "features", *, library: Library | None = None) -> Any:
+        """Gives a part of the result as a tidy table, by default in the library of the tables that were compared."""
+        return result_frame(self.to_dict(), table, library or self._library)
+
     def _repr_html_(self) -> str:
         # In a frame, so that its styles and the notebook's leave each other alone.
         style = "width: 100%; height: 42rem; border: 0; resize: vertical"
@@ -59,6 +88,8 @@ def compare(
     *,
     features: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
+    where: Mapping[str, Any] | None = None,
+    slices: Sequence[str] = (),
     types: Mapping[str, str] | None = None,
     prediction: str | Mapping[str, Any] | None = None,
     model_version: str | None = None,
@@ -94,14 +125,21 @@ def compare(
         "show": show,
         "model_version": model_version,
     }
-    given |= {"prediction": prediction, "entity": entity, "sensitivity": sensitivity}
+    given |= {
+        "prediction": prediction,
+        "entity": entity,
+        "sensitivity": sensitivity,
+        "where": where or {},
+        "slices": slices,
+    }
     settings = validated(StreamSettings, {**given, "payload": payload, "responses": responses})
     inputs, names = Inputs(settings), ("the reference table", "the current table")
     before, after = map(inputs.of_data, (reference, current), names)
     inputs.check_outputs(before, names[0])
     for note in inputs.notes():
         warnings.warn(note, stacklevel=2)
-    return compare_rows(before, after, settings, names, label_wait)
+    result = compare_rows(before, after, settings, names, label_wait)
+    return replace(result, _library=library_of(current, reference))
 
 
 def compare_rows(
@@ -115,6 +153,9 @@ def compare_rows(
         before, settings.roles.values(), before.columns if set(settings.roles.values()) <= set(before.columns) else ()
     )
     after = with_case_of(after, before.columns)
+    where = as_spelt_in(before, settings.where)
+    scope = Scope(where=where, layout=Layout().seen(before, None, where).seen(after, None, where))
+    before, after = (filtered(rows, where, name) for rows, name in zip((before, after), table_names, strict=True))
     is_unlabelled = after.column(settings.label or "").missing
     may_wait = label_wait or (settings.prediction and is_unlabelled.all())
     labels_are_out = bool(settings.label and may_wait and is_unlabelled.any())
@@ -128,7 +169,7 @@ def compare_rows(
     schema = learn_schema(before, settings, table_names[0], later=after)
     if not set(before.columns) & set(after.columns) - set(settings.roles.values()) and schema.features:
         raise InputError(f"{table_names[0]} and {table_names[1]} have no feature in common")
-    redaction = Redaction(settings).keyed_by(before)
+    redaction = Redaction(settings).keyed_by(before).within(scope)
     first, second = arranged_pair(Table(before, schema.read(before)), Table(after, schema.read(after)), settings.label)
     before, after = first.typed, second.typed
     if rearranged := {side: own.notes for side, own in (("reference", first), ("current", second)) if own.notes}:
@@ -145,6 +186,7 @@ def compare_rows(
         raise InputError(learnt.prediction_problem)
     result = compare_samples(learnt, after, SENSITIVITIES[settings.sensitivity], labels_are_out)
     redaction = redaction.beside(learnt.classes_of(concatenate([before, after])).in_use().names)
+    result = replace(result, findings=tuple(bound(each, schema, scope) for each in result.findings))
     return Comparison(**vars(result), rearranged=rearranged, _redaction=redaction)
 
 

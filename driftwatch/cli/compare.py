@@ -16,8 +16,8 @@ from driftwatch.cli.options import (
     message_settings,
     reads_files,
     reads_messages,
-    write_report,
 )
+from driftwatch.cli.report_files import check_reports, write_report
 from driftwatch.errors import InputError
 
 
@@ -34,6 +34,14 @@ def compare(
     ] = None,
     as_json: AsJson = False,
     html: Html = None,
+    junit: Annotated[Path | None, typer.Option(metavar="OUT", help="Also write JUnit XML, for a CI server.")] = None,
+    markdown: Annotated[Path | None, typer.Option(metavar="OUT", help="Also write a pull request's comment.")] = None,
+    fail_on: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KIND", help="performance, concept, covariate, prior, quality or any, the default; repeatable."
+        ),
+    ] = None,
     *,
     files: dict[str, Any],
     messages: dict[str, Any],
@@ -45,9 +53,13 @@ def compare(
     from driftwatch.config.inputs import Inputs, whole
     from driftwatch.config.stream_settings import StreamSettings
     from driftwatch.config.validation import validated
-    from driftwatch.detectors.labels import WAITING_FOR_LABELS
+    from driftwatch.outputs.reports.gate import named_kinds
     from driftwatch.sources.files.settings import FileOptions
 
+    kinds = named_kinds(fail_on or ())
+    check_reports(
+        {"--html": html, "--junit": junit, "--markdown": markdown}, [reference, current, *messages.get("responses", ())]
+    )
     settings, options = (
         validated(StreamSettings, {"label": label, **column_settings(columns), **message_settings(messages)}),
         validated(FileOptions, files),
@@ -62,16 +74,18 @@ def compare(
         result = compare_rows(tables[0], tables[1], settings, (str(reference), str(current)), label_wait)
     for note in inputs.notes():
         print(note, file=sys.stderr)
-    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+    document, gate, title = result.to_dict(), result.gate(kinds), f"{current.name} against {reference.name}"
+    print(json.dumps(document, indent=2) if as_json else result)
     if html:
-        write_report(
-            html,
-            result.to_html(f"{current.name} against {reference.name}"),
-            [reference, current, *messages.get("responses", ())],
-        )
-    if result.detected:
+        write_report("--html", html, result.to_html(title))
+    if junit:
+        write_report("--junit", junit, result.to_junit(kinds))
+    if markdown:
+        write_report("--markdown", markdown, result.to_markdown(kinds, title))
+    if gate.failed:
         raise typer.Exit(1)
-    kinds = ["concept" if label and result.drift["concept"].reason != WAITING_FOR_LABELS else "covariate"]
-    for kind in kinds + ["performance"] * bool(label and settings.prediction):
-        if not result.drift[kind].judged:
-            raise InputError(f"{kind} drift was not judged: {result.to_dict()['drift'][kind]['reason']}")
+    for kind in gate.unjudged:
+        raise InputError(f"{kind} drift was not judged: {document['drift'][kind]['reason']}")
+    for kind, verdict in document["drift"].items():
+        if waiver := gate.waiver(kind, verdict):
+            print(f"passed: {waiver}", file=sys.stderr)

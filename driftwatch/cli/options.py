@@ -2,13 +2,11 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-
-from driftwatch.errors import InputError
 
 Command = Callable[..., None]
 
@@ -71,6 +69,14 @@ column_options = _option_group(
     {
         "features": _option(list[str], "Watch only these; repeatable.", "--feature", metavar="COLUMN"),
         "ignore": _option(list[str], "Repeatable.", metavar="COLUMN"),
+        "where": _option(
+            list[str],
+            "Only the rows with COLUMN=A,B, COLUMN!=A, COLUMN>=5 or COLUMN<=5; repeatable.",
+            metavar="CONDITION",
+        ),
+        "slices": _option(
+            list[str], "Figures for each of its values; repeatable.", "--slice", "--slices", metavar="COLUMN"
+        ),
         "types": _option(list[str], "number, category or boolean; repeatable.", "--type", metavar="COLUMN=TYPE"),
         "prediction": _option(str, "What the served model said.", metavar="COLUMN"),
         "score": _option(
@@ -94,19 +100,23 @@ column_options = _option_group(
 )
 
 
-def column_settings(options: dict[str, Any], prediction: Any = None) -> dict[str, Any]:
-    """Turns the column options into settings. Those on the served model amend a config's `prediction`."""
+def column_settings(options: dict[str, Any], entry: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Turns the column options into settings. They amend the `prediction` and the `where` of a config's `entry`."""
+    from driftwatch.cli.where import where_setting
     from driftwatch.table.prediction_settings import PredictionSettings, expanded_prediction
 
     own = {key: value for key, value in options.items() if key in PredictionSettings.model_fields}
     settings = {key: value for key, value in options.items() if key not in own}
+    if "where" in settings:
+        settings["where"] = ((entry or {}).get("where") or {}) | where_setting(settings["where"])
     if not own:
         return settings
     for key in own.keys() & {"score", "cost"}:
         own[key] = dict(pair.partition("=")[::2] for pair in own[key])
     if "classes" in own:
         own["classes"] = own["classes"].split(",")
-    return {**settings, "prediction": {**expanded_prediction(settings.get("prediction") or prediction or {}), **own}}
+    prediction = settings.get("prediction") or (entry or {}).get("prediction") or {}
+    return {**settings, "prediction": {**expanded_prediction(prediction), **own}}
 
 
 def message_settings(options: dict[str, Any], entry: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -121,13 +131,3 @@ def message_settings(options: dict[str, Any], entry: dict[str, Any] | None = Non
         key = {"key": options["response_key"]} if "response_key" in options else {}
         settings["responses"] = ((entry or {}).get("responses") or {}) | key
     return settings
-
-
-def write_report(path: Path, html: str, inputs: Sequence[Path]) -> None:
-    """Writes an HTML report, unless that would overwrite one of the input files."""
-    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
-        raise InputError(f"--html: {path} is one of the inputs")
-    try:
-        path.write_text(html, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise InputError(f"--html: cannot write {path}: {error.strerror}") from None

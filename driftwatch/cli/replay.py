@@ -17,11 +17,12 @@ from driftwatch.cli.options import (
     message_settings,
     reads_files,
     reads_messages,
-    write_report,
 )
+from driftwatch.cli.report_files import check_reports, write_report
 from driftwatch.errors import InputError
 
 if TYPE_CHECKING:
+    from driftwatch.api.replay import Replay
     from driftwatch.config.models import MonitorSettings
     from driftwatch.table.rows import Rows
 
@@ -30,6 +31,8 @@ SHORT_FILE_REFERENCE_SHARE = 0.4
 #: With fewer rows, that share would be under the 50 rows that a sample needs.
 MIN_SHORT_FILE_ROWS = 125
 
+#: When the last window ended, by its monitor and by whether it had waited for labels.
+LastWindows = dict[tuple[str, bool], str]
 Size = Annotated[str | None, typer.Option(metavar="ROWS|DURATION")]
 
 
@@ -47,6 +50,7 @@ def replay(
     reference: Annotated[str | None, typer.Option("--reference", "--reference-rows", metavar="ROWS|DURATION")] = None,
     window: Annotated[str | None, typer.Option("--window", "--window-rows", metavar="ROWS|DURATION")] = None,
     hop: Size = None,
+    group_by: Annotated[str | None, typer.Option(metavar="COLUMN", help="A monitor for each of its values.")] = None,
     outcomes: Annotated[Path | None, typer.Option(help="A file of late labels.")] = None,
     key: Annotated[str | None, typer.Option(help="The column that joins a late label to its row.")] = None,
     place: Annotated[
@@ -69,13 +73,15 @@ def replay(
     from driftwatch.cli.progress import progress_line
     from driftwatch.config.inputs import Inputs
     from driftwatch.config.validation import validated
-    from driftwatch.outputs.text.results import event_text, incident_text
+    from driftwatch.outputs.text.results import incident_text
     from driftwatch.sources.files.settings import FileOptions
     from driftwatch.sources.files.tables import count_rows, read_history
+    from driftwatch.table.field_names import as_named
+    from driftwatch.table.filters import matches
     from driftwatch.table.rows import concatenate
 
     options = validated(FileOptions, files)
-    given = {"label": label, "time": time, "reference": reference, **columns}
+    given = {"label": label, "time": time, "reference": reference, "group_by": group_by, **columns}
     outcome_options = {"key": key, "place": place, "time": outcome_time, "wait": wait, "default": default}
     settings = _settings(
         config,
@@ -89,6 +95,9 @@ def replay(
     if bool(settings.outcomes) != bool(outcomes):
         raise InputError("--outcomes: the labels come later than the rows, so name their file")
     inputs, responses = Inputs(settings), messages.get("responses", ())
+    check_reports(
+        {"--html": html}, [file, *responses, outcomes, config, settings.reference.file, settings.reference.tree]
+    )
     if settings.responses and not (responses or settings.has_both_sides):
         raise InputError("--responses: the model's responses have a topic of their own, so name their file")
 
@@ -98,8 +107,12 @@ def replay(
                 inputs.check_outputs(rows, str(file))
             yield rows
 
+    def read_filtered() -> Iterator["Rows"]:
+        return (rows.take(matches(settings.where, as_named(rows, settings.where))) for rows in read())
+
     with progress_line() as progress:
-        settings = _sized_for_short_file(settings, lambda limit: count_rows(file, read, limit))
+        counted = read_filtered if settings.where else read
+        settings = _sized_for_short_file(settings, lambda limit: count_rows(file, counted, limit))
         labels = None
         if outcomes and settings.outcomes:
             read_outcomes = partial(inputs.outcomes_of_file, outcomes, options)
@@ -107,16 +120,15 @@ def replay(
             labels = concatenate(list(parts))
         session = Replay(settings, str(file), labels)
         batches = read_history(file, read, [*settings.needed_fields.values(), *settings.routing_fields], settings.time)
-        for event in session.run(_with_progress(batches, progress)):
-            if line := json.dumps(event.to_dict()) if as_json else event_text(event.to_dict()):
-                progress("")
-                print(line, flush=True)
+        last_windows = _print_events(session, _watched(batches, session, str(file), progress), as_json, progress)
     monitors = session.monitors()
     for each in monitors:
         for incident in () if as_json else each["incidents"]:
             print(f"\nstill open, {incident_text(incident)}")
         print(
-            "\n".join(["", *([each["name"]] if settings.group_by else []), *each["summary"]]),
+            "\n".join(
+                ["", *([each["name"]] if settings.group_by else []), *each["summary"], *_tables(each, last_windows)]
+            ),
             file=sys.stderr if as_json else sys.stdout,
         )
     if unjudged := [*session.unjudged(), *inputs.notes()]:
@@ -124,11 +136,7 @@ def replay(
     if html:
         from driftwatch.outputs.web.pages import replay_report
 
-        write_report(
-            html,
-            replay_report(monitors, f"Replay of {file.name}"),
-            [file, *responses, *filter(None, [outcomes, config])],
-        )
+        write_report("--html", html, replay_report(monitors, f"Replay of {file.name}"))
 
 
 def _settings(
@@ -147,7 +155,7 @@ def _settings(
     from driftwatch.monitor.settings import AUTO_WINDOW_ROWS, expanded_size
 
     entry: dict[str, Any] = load_config(config)[1].keys_of(name) if config else {"name": "replay", "topic": "replay"}
-    entry |= {key: value for key, value in column_settings(given, entry.get("prediction")).items() if value}
+    entry |= {key: value for key, value in column_settings(given, entry).items() if value}
     entry |= message_settings(messages, entry)
     if window or hop:
         size = expanded_size(window or entry.get("window")) or {"rows": AUTO_WINDOW_ROWS}
@@ -181,9 +189,61 @@ def _sized_for_short_file(settings: "MonitorSettings", count: Callable[[int], in
     return settings.model_copy(update={"reference": ReferenceSource(rows=size), "window": window})
 
 
-def _with_progress(batches: Iterator["Rows"], progress: Callable[[str], None]) -> Iterator["Rows"]:
+def _print_events(
+    session: "Replay", batches: Iterator["Rows"], as_json: bool, progress: Callable[[str], None]
+) -> LastWindows:
+    """Runs the replay, and prints its events in the order in which they would have become known."""
+    from driftwatch.cli.event_order import EventOrder
+    from driftwatch.outputs.text.results import event_text, moment_text
+    from driftwatch.table.parsing.times import time_text
+
+    late = session.pipeline.settings.outcomes
+    order = EventOrder(late.wait if late else None)
+    last_windows: LastWindows = {}
+
+    def print_due(is_over: bool = False) -> None:
+        for line in order.due(is_over):
+            progress("")
+            print(line, flush=True)
+
+    def paced() -> Iterator["Rows"]:
+        for rows in batches:
+            yield rows
+            print_due()
+
+    try:
+        for event in session.run(paced()):
+            known = order.known(event)
+            document = event.to_dict() | ({"known": time_text(known)} if late else {})
+            if line := json.dumps(document) if as_json else event_text(document):
+                order.hold(line, known)
+            if event.type == "window":
+                last_windows[event.monitor, document.get("lane") == "labelled"] = moment_text(document)
+    finally:
+        print_due(is_over=True)
+    return last_windows
+
+
+def _watched(
+    batches: Iterator["Rows"], session: "Replay", place: str, progress: Callable[[str], None]
+) -> Iterator["Rows"]:
+    """Counts the rows as they pass, and at their end refuses a filter that has dropped them all."""
+    from driftwatch.api.filtering import no_row_passes
+
     count = 0
     for rows in batches:
         progress(f"{count:,} rows")
         yield rows
         count += len(rows)
+    if session.pipeline.skips["filtered"] == count:
+        raise no_row_passes(session.pipeline.settings.where, place)
+
+
+def _tables(monitor: dict[str, Any], last_windows: LastWindows) -> list[str]:
+    """Gives the features and slices of a monitor's last window, under its date."""
+    from driftwatch.outputs.text.features import table_lines
+
+    lines = list(table_lines(monitor["latest"] or {}))
+    arrival, labelled = (last_windows.get((monitor["name"], has_waited)) for has_waited in (False, True))
+    when = f"{arrival}; labels as of {labelled}" if labelled else arrival
+    return ["", f"in the last window ({when}):", *lines[1:]] if lines else []

@@ -105,7 +105,7 @@ def test_replay_counts_the_rows_after_its_last_window_and_names_times_that_run_b
     table = table.assign(day=back.strftime("%d/%m/%Y"), unix=back.as_unit("s").astype("int64"))
     out = run("replay a.csv --reference 250 --window 200", a=table)[1]
     assert [line.split()[0] for line in out.splitlines() if "newest first" in line] == ["day", "unix"]
-    assert "the last" not in out
+    assert "the last row" not in out and "rows were not judged" not in out
 
 
 @pytest.mark.parametrize(

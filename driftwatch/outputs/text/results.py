@@ -6,7 +6,17 @@ from typing import Any
 
 from driftwatch.detectors.reference import NO_PREDICTION, Reference
 from driftwatch.detectors.registry import DETECTORS
-from driftwatch.outputs.text.served_model import degradation_lines, interpretation_text, model_lines, region_text
+from driftwatch.outputs.text.features import outcome_text, table_lines
+from driftwatch.outputs.text.served_model import (
+    ALL_ROWS,
+    degradation_lines,
+    from_to,
+    interpretation_text,
+    model_lines,
+    number,
+    region_text,
+)
+from driftwatch.table.parsing.durations import rough_duration_text
 from driftwatch.table.plain_columns import may_be_shown
 from driftwatch.table.plain_fields import public_name
 from driftwatch.table.plain_values import HIDDEN
@@ -24,21 +34,36 @@ MIN_PRINTED_P_VALUE = 1e-10
 
 
 def comparison_text(result: Json) -> str:
-    """Formats a comparison: each kind's verdict and regions, the affinities, and notes on columns."""
-    lines = [f"{result['rows']['current']:,} current rows against {result['rows']['reference']:,} in the reference", ""]
+    """Formats a comparison: each kind's verdict and regions, the features, the slices, the affinities and notes."""
+    lines = [sizes_text(result), ""]
     verdicts = verdicts_of(result)
     width = max(10, *map(len, verdicts))
     for kind, verdict in verdicts.items():
         lines.append(f"{kind:{width}} {verdict_text(kind, verdict)}")
-        lines += [f"{'':{width}} {shown(name)}: {fault}" for name, fault in verdict.get("columns", {}).items()]
-        if not verdict.get("explained_by"):
-            lines += [f"{'':{width}} {line}" for line in finding_lines(result, kind)]
+        lines += [f"{'':{width}} {line}" for line in evidence_lines(result, kind)]
+    lines += table_lines(result)
     if result["affinity"]["conditional"] is not None:
         lines += ["", *affinity_lines(result)]
     if own := list(model_lines(result["model"])) if "model" in result else []:
         lines += ["", *own]
     notes = list(column_notes(result))
     return "\n".join([*lines, *([""] if notes else []), *notes])
+
+
+def sizes_text(result: Json) -> str:
+    return f"{result['rows']['current']:,} current rows against {result['rows']['reference']:,} in the reference"
+
+
+def evidence_lines(result: Json, kind: str) -> list[str]:
+    """Gives the lines under a verdict: its broken columns and, unless it is a side effect, its findings."""
+    verdict = result["drift"][kind]
+    faults = [f"{shown(name)}: {fault}" for name, fault in verdict.get("columns", {}).items()]
+    return faults if verdict.get("explained_by") else faults + finding_lines(result, kind)
+
+
+def printable(text: str) -> str:
+    """Escapes the characters that have no look, among them all that XML forbids."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def verdicts_of(result: Json) -> dict[str, Json]:
@@ -101,7 +126,7 @@ def finding_lines(holder: Json, kind: str) -> list[str]:
     regions = [each for each in holder["regions"] if each["kind"] == kind]
     if not (worse := degradation_in(holder, kind)):
         return [*subjects, *(line for each in regions for line in region_lines(each))]
-    places = (each for each in regions if each["sql"] != "1 = 1")
+    places = (each for each in regions if each["rule"] != ALL_ROWS)
     return [*degradation_lines(worse), *(line for each in places for line in region_lines(each, worse["metric"]))]
 
 
@@ -121,7 +146,7 @@ def headlines(incident: Json) -> list[str]:
 
 def region_lines(region: Json, metric: str | None = None) -> list[str]:
     """Gives two lines for a region: its rule, and its figures before and after, with one `metric` of the model."""
-    figures = [] if region["sql"] == "1 = 1" else [f"{_from_to(region['share'], '.1%')} of the traffic"]
+    figures = [] if region["rule"] == ALL_ROWS else [f"{from_to(region['share'], '.1%')} of the traffic"]
     if DETECTORS[region["kind"]].needs_predictions:
         figures.append(region_text(region, metric))
     elif DETECTORS[region["kind"]].needs_labels:
@@ -130,21 +155,11 @@ def region_lines(region: Json, metric: str | None = None) -> list[str]:
     if "fault" in region:
         figures.insert(0, region["fault"])
     if region.get("error") and region["kind"] == "concept":
-        figures.append(f"model error {_from_to(region['error'], '.3g')}")
+        figures.append(f"model error {from_to(region['error'], '.3g')}")
     return [
-        f"where {region['rule']}" if region["sql"] != "1 = 1" else "in all rows",
+        f"where {region['rule']}" if region["rule"] != ALL_ROWS else "in all rows",
         "  " + "; ".join(filter(None, figures)),
     ]
-
-
-def outcome_text(region: Json) -> str:
-    """Says how the label's mean, or the share of the class that moved most, changed in a region."""
-    if region.get("mean"):
-        return f"mean {_from_to(region['mean'], ',.6g')}"
-    if not (name := region["moved_class"]):
-        return ""
-    shares = {side: shares[name] for side, shares in region["classes"].items()}
-    return f"{'' if name[0].isalpha() else 'class '}{shown(name)} {_from_to(shares, '.1%')}"
 
 
 def affinity_lines(result: Json) -> Iterator[str]:
@@ -184,10 +199,6 @@ def incident_text(incident: Json) -> str:
     lines = [f"{incident['kind']}: {DETECTORS[incident['kind']].meaning} ({incident['incident']})"]
     lines += [f"  looks like {incident['like']}"] if "like" in incident else []
     return "\n".join([*lines, *(f"  {line}" for line in finding_lines(incident, incident["kind"]))])
-
-
-def _from_to(sides: Json, form: str) -> str:
-    return " -> ".join("?" if sides[side] is None else format(sides[side], form) for side in ("reference", "current"))
 
 
 def forecast_lines(forecast: Json) -> Iterator[str]:
@@ -251,7 +262,7 @@ def column_lines(reference: Reference) -> Iterator[str]:
 
 def version_line(version: Json) -> str:
     """Describes one version of a reference by its number, its size and its source."""
-    size = f"{version['rows']:,} records" + (f" over {version['span']}" if version["span"] else "")
+    size = f"{version['rows']:,} records" + (f" over {rough_duration_text(version['span'])}" if version["span"] else "")
     retired = f", until {version['retired']}" if version.get("retired") else ""
     lane = LANE_SUFFIXES[version.get("lane", "only")]
     return f"version {version['version']}{lane}: {size}, from {version['source']}{retired}"
@@ -271,10 +282,14 @@ def moment_text(moment: Json) -> str:
 
 
 def event_text(event: Json) -> str | None:
-    """Formats an event for a person who follows a stream, or returns None for a routine window."""
+    """Formats an event for a person who follows a stream, or returns None for a routine window.
+
+    It is dated by its key `known`, if it has one.
+    """
     if event["type"] == "window":
         return None
-    head = (moment_text(event)[:16] if event["time"] else f"row {event['row']:,}").ljust(12) + "  "
+    time = event.get("known") or event["time"]
+    head = (moment_text({"time": time})[:16] if time else f"row {event['row']:,}").ljust(12) + "  "
     group = f"{event['monitor']}: " if "/" in event["monitor"] else ""
     if event["type"] == "reference_ready":
         size = (
@@ -301,5 +316,21 @@ def event_text(event: Json) -> str | None:
         why += f", back to {event['back_to']}" if "back_to" in event else ""
         if (successor := event.get("model", {}).get("successor")) and successor["helped"]:
             why += f", after version {shown(successor['model_version'])}"
-        lines = [f"{group}resolved {event['incident']}{why}"]
+        lines = [f"{group}resolved {event['incident']}{why}", *_worst_lines(event)]
+    if event.get("lane") == "labelled" and time != event["time"]:
+        lines[0] += f" [records up to {moment_text(event)[:16]}]"
     return head + ("\n" + " " * len(head)).join(lines)
+
+
+def _worst_lines(resolved: Json) -> list[str]:
+    """Gives in one line the figures that a resolved incident had in its worst window."""
+    worse = degradation_in(resolved, resolved["kind"])
+    if worse and worse["metric"]:
+        figures = f"{worse['metric']} {number(worse['reference'])} -> {number(worse['current'])}"
+    elif resolved["regions"]:
+        figures = ": ".join(filter(None, map(str.strip, region_lines(resolved["regions"][0]))))
+    else:
+        figures = "; ".join(headlines(resolved))
+    return (
+        [f"  at its worst ({moment_text(resolved['as_of'])}), {figures}"] if figures and resolved.get("as_of") else []
+    )

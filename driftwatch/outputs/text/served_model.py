@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from driftwatch.outputs.text.tables import TextTable
 from driftwatch.table.quoting import shown
 
 Json = Mapping[str, Any]
 
+#: The rule of a region that is the whole table.
+ALL_ROWS = "all rows"
 BASES = {"realised": "on the labels", "estimated": "estimated before all labels are in"}
 CAUSES = {"traffic": "harder traffic", "concept": "a changed concept", "model": "the model itself"}
 SCALES = {"probability": "a probability", "percent": "a percentage", "logit": "a logit", "rank": "a rank"}
@@ -28,6 +31,17 @@ def signed(value: float | None) -> str:
         if abs(value) < 1e-4
         else f"{'-' if value < 0 else '+'}{number(abs(value))}"
     )
+
+
+def from_to(sides: Json, form: str) -> str:
+    """Formats a figure of the reference and that of the current rows."""
+    return " -> ".join("?" if sides[side] is None else format(sides[side], form) for side in ("reference", "current"))
+
+
+def latest_value(figures: Json) -> float | None:
+    """Gives a metric's realised value or, while there is none, its estimate."""
+    value: float | None = figures["current"]
+    return (figures["estimated"] or {}).get("value") if value is None else value
 
 
 def interpretation_text(model: Json) -> str:
@@ -91,11 +105,7 @@ def summary_lines(model: Json) -> Iterator[str]:
         yield f"the change in {change['metric']}: {change_text(change)}"
     for each in model.get("versions", ()):
         own = change and each["metrics"].get(change["metric"])
-        if (
-            own
-            and (value := own["current"] if own["current"] is not None else (own["estimated"] or {}).get("value"))
-            is not None
-        ):
+        if own and (value := latest_value(own)) is not None:
             effect = f"; {signed(each['change']['model'])} on like traffic" if each["is_new"] and each["change"] else ""
             estimated = " estimated" if own["current"] is None else ""
             head = f"version {shown(each['model_version'])}: {each['share']:.0%} of the rows"
@@ -110,23 +120,21 @@ def summary_lines(model: Json) -> Iterator[str]:
         yield f"the prediction is read as {interpretation_text(model)}"
 
 
+def metric_table(model: Json) -> TextTable:
+    return TextTable(("metric", "reference", "now"), metric_rows(model))
+
+
 def model_lines(model: Json) -> Iterator[str]:
     """Yields all of a window's figures on the model."""
-    rows = metric_rows(model)
-    widths = [max((len(row[at]) for row in rows), default=0) for at in range(2)]
-    for name, before, now in [("metric", "reference", "now"), *rows] if rows else ():
-        yield f"{name:{max(widths[0], 6)}}  {before:{widths[1]}}  {now}"
+    yield from metric_table(model).lines()
     yield from summary_lines(model)
 
 
 def region_text(region: Json, metric: str | None) -> str:
     """Says what a region of a performance finding has lost."""
-    parts = [f"loses {number(region['loss'])}"] if region.get("loss") and region["sql"] != "1 = 1" else []
-    if own := region.get("metrics", {}).get(metric):
-        now = own["current"] if own["current"] is not None else (own["estimated"] or {}).get("value")
-        parts += (
-            [f"{metric} there {number(own['reference'])} -> {number(now)}"]
-            if now is not None and region["sql"] != "1 = 1"
-            else []
-        )
+    if region["rule"] == ALL_ROWS:
+        return ""
+    parts = [f"loses {number(region['loss'])}"] if region.get("loss") else []
+    if (own := region.get("metrics", {}).get(metric)) and (now := latest_value(own)) is not None:
+        parts.append(f"{metric} there {number(own['reference'])} -> {number(now)}")
     return "; ".join(parts)

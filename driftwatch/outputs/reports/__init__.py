@@ -1,0 +1,1 @@
+"""A comparison for other programs: a pipeline's gate, its reports, and tidy tables."""
