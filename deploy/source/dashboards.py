@@ -1,8 +1,9 @@
 """Builds two Grafana dashboards: an overview of all monitors, and the details of one."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from grafana_foundation_sdk.builders import dashboard, prometheus, stat, statetimeline, table, timeseries
+from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, statetimeline, table, timeseries
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
@@ -16,6 +17,8 @@ SOURCE = model.DataSourceRef(type_val="prometheus", uid=DATASOURCE)
 THIS_MONITOR = 'monitor="$monitor", ${deployment:raw}'
 #: A group's topic is read, and counted, by the monitor that it belongs to.
 READING_MONITOR = 'monitor="$reader", ${deployment:raw}'
+#: The variable `page` holds the address of the monitor's own page.
+PAGE, PAGE_TITLE = "${page:raw}", "The monitor's page"
 #: A legend must name its labels, so it has the usual ones. The tables show them all.
 WHOSE = "{{monitor}} {{job}} {{namespace}} {{cluster}} {{env}}"
 
@@ -53,6 +56,12 @@ def monitor() -> Any:
             .regex("/^([^\\/]+)/")
             .hide(model.VariableHide.HIDE_VARIABLE)
         )
+        .with_variable(
+            _variable("page", 'label_values(driftwatch_monitor_info{monitor="$monitor", ${deployment:raw}}, url)').hide(
+                model.VariableHide.HIDE_VARIABLE
+            )
+        )
+        .link(dashboard.DashboardLink(PAGE_TITLE).type(model.DashboardLinkType.LINK).url(PAGE).target_blank(True))
         .annotation(
             _annotation(
                 "Model and concept incidents",
@@ -79,6 +88,8 @@ def monitor() -> Any:
             )
         )
     )
+    for panel in (*_features(), *_slices()):
+        board.with_panel(panel)
     for distribution, title in (
         ("conditional", "P(C|A) affinity"),
         ("joint", "P(A,C) affinity"),
@@ -258,11 +269,11 @@ def _timeline(title: str, query: str, legend: str) -> Any:
     )
 
 
-def _table(title: str, columns: dict[str, str], hidden: list[str]) -> Any:
+def _table(title: str, columns: dict[str, str], hidden: list[str], first: Sequence[str] = ()) -> Any:
     panel = table.Panel().title(title).datasource(SOURCE).height(8).no_value("none")
     for name, query in columns.items():
         panel.with_target(prometheus.Dataquery().expr(query).instant().format(PromQueryFormat.TABLE).ref_id(name))
-    order = ["monitor", "state", "kind", "rank", "rule", "class", *(f"Value #{name}" for name in columns)]
+    order = ["monitor", "state", "kind", "rank", "rule", *first, "class", *(f"Value #{name}" for name in columns)]
     tidy = {
         # A deployment's labels come after these.
         "indexByName": {name: at for at, name in enumerate(order)},
@@ -287,8 +298,62 @@ def _regions(title: str, selector: str) -> Any:
         "affinity": _rows("region_affinity", selector),
     }
     panel = _table(title, {"rule": _rows("region_info", selector), **figures}, hidden=["Value #rule"]).span(24)
+    return _formatted(panel, figures, "percentunit", 1)
+
+
+def _formatted(panel: Any, columns: Iterable[str], unit: str, decimals: int) -> Any:
     # A unit for the whole table would also apply to labels that look like numbers, such as a class or a rank.
-    percent = [model.DynamicConfigValue("unit", "percentunit"), model.DynamicConfigValue("decimals", 1)]
-    for name in figures:
-        panel.override_by_name(name, percent)
+    form = [model.DynamicConfigValue("unit", unit), model.DynamicConfigValue("decimals", decimals)]
+    for name in columns:
+        panel.override_by_name(name, form)
     return panel
+
+
+def _breakdown(title: str, label: str, columns: dict[str, str], order: Sequence[str]) -> Any:
+    """Makes a table with a row for each value of a label, which links to the monitor's page. The highest come first."""
+    panel = _table(title, columns, hidden=["monitor", "instance", "job"], first=[label]).span(12).height(10)
+    link = [{"title": PAGE_TITLE, "url": PAGE, "targetBlank": True}]
+    panel.sort_by([common.TableSortByFieldState().display_name(name).desc(True) for name in order])
+    return panel.no_value("-").override_by_name(label, [model.DynamicConfigValue("links", link)])
+
+
+def _features() -> Iterator[Any]:
+    figures = {"distance": "drift", "ordinary": "ordinary_drift", "PSI": "psi", "harm": "harm"}
+    metrics = {"drifted": "drifted", **figures, "missing": "missing_share"}
+    columns = {name: _rows(f"feature_{metric}", THIS_MONITOR) for name, metric in metrics.items()}
+    panel = _breakdown("Features", "feature", columns, ["drifted", "distance"])
+    states = {"0": model.ValueMappingResult(text="no"), "1": model.ValueMappingResult(text="yes")}
+    panel.override_by_name("drifted", [model.DynamicConfigValue("mappings", [model.ValueMap(options=states)])])
+    yield _formatted(_formatted(panel, figures, "none", 3), ["missing"], "percentunit", 1)
+    distances = {"{{feature}}": own("feature_drift", THIS_MONITOR)}
+    yield _lines("Features: distance from the reference", "none", distances).span(12).height(10)
+
+
+def _slices() -> Iterator[Any]:
+    def sample(metric: str, which: str) -> str:
+        return f'driftwatch_slice_{metric}{{sample="{which}", {THIS_MONITOR}}}'
+
+    def outcome(which: str) -> str:
+        return f"{sample('class_share', which)} or {sample('label_mean', which)}"
+
+    def column(query: str) -> str:
+        return across_replicas(query, "sample", "class", "metric")
+
+    model_now = f"{sample('model_metric', 'current')} or ignoring (sample) {sample('model_metric', 'estimated')}"
+    shares = {
+        "traffic before": column(sample("share", "reference")),
+        "traffic now": column(sample("share", "current")),
+        "in a changed region": own("slice_changed_share", THIS_MONITOR),
+    }
+    figures = {
+        "outcome before": column(outcome("reference")),
+        "outcome now": column(outcome("current")),
+        "model before": column(sample("model_metric", "reference")),
+        "model now": column(model_now),
+    }
+    panel = _breakdown("Slices", "slice", shares | figures, ["in a changed region", "traffic now"]).span(24).height(8)
+    panel.description("The outcome is the label's mean or one class's share. The charts name the class and the metric.")
+    yield _formatted(_formatted(panel, shares, "percentunit", 1), figures, "none", 3)
+    yield _lines("Slices: traffic", "percentunit", {"{{slice}}": shares["traffic now"]})
+    yield _lines("Slices: outcome", "none", {"{{slice}} {{class}}": across_replicas(outcome("current"))})
+    yield _lines("Slices: model", "none", {"{{slice}}: {{metric}}, {{sample}}": across_replicas(model_now)})

@@ -156,6 +156,7 @@ def test_the_dashboards_get_data_and_the_runbooks_commands_run(broker, daemon_fo
     records, outcomes = payments(80, random, changed_from=28)
     records = records.assign(guess="stayed", model="v1", calls=records["calls"].where(records.index < 26_000))
     monitor = late_monitor(broker, "fraud", records, outcomes) | {"prediction": "guess", "model_version": "model"}
+    monitor["slices"] = ["plan"]
     daemon = daemon_for(monitor).start()
     prometheus = Prometheus(tmp_path / "prometheus", spawn, daemon)
     incidents = daemon.having(records=len(records), state="watching")["incidents"]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 
 from driftwatch.detectors.comparison import Comparison
 from driftwatch.detectors.performance.figures import Performance
@@ -10,7 +11,8 @@ from driftwatch.detectors.reference import NO_PREDICTION
 from driftwatch.detectors.registry import DETECTORS
 from driftwatch.monitor.redaction import Redaction
 from driftwatch.monitor.status import Status
-from driftwatch.outputs.metrics.families import FAMILIES
+from driftwatch.outputs.metrics.families import FAMILIES, MAX_LABEL_LENGTH, Sample
+from driftwatch.outputs.metrics.features import feature_samples, slice_samples
 from driftwatch.outputs.metrics.labels import with_copies
 from driftwatch.outputs.snapshot import BLIND_STATES, DEGRADED_STATES, HEALTHY_STATES, ReadingStats, Snapshot
 from driftwatch.outputs.text.served_model import CAUSES
@@ -21,14 +23,13 @@ from driftwatch.stats.by_sample import BySample
 from driftwatch.stats.figures import MetricFigures
 
 DISTRIBUTIONS = ("conditional", "joint", "attributes")
-#: A label's value, such as a long rule, is cut to so many characters. A rule of thumb.
-MAX_LABEL_LENGTH = 500
 #: So many formatted label sets are kept between scrapes. A rule of thumb.
 CACHED_LABEL_SETS = 20_000
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
-#: A metric's name, the values of its own labels, and its value or None.
-Sample = tuple[str, tuple[str, ...], float | None]
+#: For each monitor of the last scrape: what its features' and slices' lines were made of, and those lines by metric.
+#: They are most of a scrape, and change only with the window.
+_tables: dict[str, tuple[object, dict[str, str]]] = {}
 
 
 def exposition(snapshots: Iterable[Snapshot], remote_monitors: RemoteMonitors | None, url: str) -> str:
@@ -38,21 +39,58 @@ def exposition(snapshots: Iterable[Snapshot], remote_monitors: RemoteMonitors | 
     """
     lines: dict[str, list[str]] = {name: [] for name in FAMILIES}
 
-    def add(snapshot: Snapshot, samples: Iterable[Sample]) -> None:
-        routing = with_copies(snapshot.alerts.alert_labels)
-        own = _labels(("monitor", *routing), (snapshot.name, *routing.values()))
-        for name, values, value in samples:
-            if value is not None:
-                lines[name].append(f"driftwatch_{name}{{{own}{_own_labels(name, values)}}} {float(value)}\n")
+    def add(own: str, samples: Iterable[Sample]) -> None:
+        for name, line in _lines(own, samples):
+            lines[name].append(line)
 
+    scraped = set()
     for snapshot in snapshots:
-        add(snapshot, _samples(snapshot, url))
+        add(own := _monitor_labels(snapshot), _samples(snapshot, url))
+        if snapshot.status and (latest := _latest(snapshot)):
+            scraped.add(snapshot.name)
+            for name, text in _table_lines(snapshot.name, own, latest, snapshot.status.redaction).items():
+                lines[name].append(text)
+    for name in _tables.copy().keys() - scraped:
+        _tables.pop(name, None)
     if remote_monitors:
         for snapshot in remote_monitors.unowned():
-            add(snapshot, [("unowned", (), 1)])
+            add(_monitor_labels(snapshot), [("unowned", (), 1)])
         for name, value in remote_monitors.gauges().items():
             lines[name].append(f"driftwatch_{name} {float(value)}\n")
     return "".join(_head(name) + "".join(own) for name, own in lines.items() if own)
+
+
+def _table_lines(monitor: str, own: str, latest: Comparison, redaction: Redaction) -> dict[str, str]:
+    """Gives the lines of a window's features and slices by metric, under the monitor's `own` labels."""
+    model = latest.model
+    metric = model.performance.change.metric if model and model.performance and model.performance.change else None
+    positive = model.interpretation.positive if model and model.interpretation else None
+    source = (own, latest.features, latest.slices, metric, positive, redaction)
+    known, lines = _tables.get(monitor, (None, {}))
+    if known != source:
+        lines = {}
+        samples = feature_samples(latest.features, redaction), slice_samples(latest.slices, metric, positive, redaction)
+        for name, line in _lines(own, chain(*samples)):
+            lines[name] = lines.get(name, "") + line
+    _tables[monitor] = source, lines
+    return lines
+
+
+def _lines(own: str, samples: Iterable[Sample]) -> Iterator[tuple[str, str]]:
+    for name, values, value in samples:
+        if value is not None:
+            yield name, f"driftwatch_{name}{{{own}{_own_labels(name, values)}}} {float(value)}\n"
+
+
+def _monitor_labels(snapshot: Snapshot) -> str:
+    routing = with_copies(snapshot.alerts.alert_labels)
+    return _labels(("monitor", *routing), (snapshot.name, *routing.values()))
+
+
+def _latest(snapshot: Snapshot) -> Comparison | None:
+    # A provisional verdict must never page, and the last verdict of a monitor that reads nothing is no longer news.
+    status, is_reading = snapshot.status, snapshot.state in (*HEALTHY_STATES, *DEGRADED_STATES)
+    return status.latest if status and status.reference and is_reading else None
 
 
 def _head(name: str) -> str:
@@ -90,10 +128,7 @@ def _samples(snapshot: Snapshot, url: str) -> Iterator[Sample]:
     yield "page_when_ratio", (), snapshot.alerts.page_when
     if snapshot.alerts.mode == "shadow" or snapshot.expected:
         yield "muted", ("shadow" if snapshot.alerts.mode == "shadow" else "expected",), 1
-    # A provisional verdict must never page, and the last verdict of a monitor that reads nothing is no longer news.
-    is_reading = snapshot.state in (*HEALTHY_STATES, *DEGRADED_STATES)
-    latest = status.latest if status.reference and is_reading else None
-    if latest:
+    if latest := _latest(snapshot):
         yield from _window(latest)
     if performance := latest.model.performance if latest and latest.model else None:
         yield from _performance(performance, status.redaction)

@@ -3,6 +3,12 @@
 A monitor's series also have the label `monitor` and its `alert_labels`.
 """
 
+#: A label's value, such as a long rule, is cut to so many characters. A rule of thumb.
+MAX_LABEL_LENGTH = 500
+
+#: A metric's name, the values of its own labels, and its value or None.
+Sample = tuple[str, tuple[str, ...], float | None]
+
 FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
     "affinity": ("How alike the latest window and the reference are, from 0 to 1.", ("distribution",)),
     "expected_affinity": ("The affinity's level without drift.", ("distribution",)),
@@ -37,6 +43,21 @@ FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
     "model_error_changed": ("Whether ADWIN signalled on the latest window's errors.", ()),
     "prediction_drift": ("Whether the distribution of the predictions moved.", ()),
     "model_version_info": ("1 for the model version that served most of the latest window.", ("version",)),
+    "drifted_features": ("How many features are further from the reference than is ordinary for them.", ()),
+    "feature_drift": ("A feature's Hellinger distance from the reference, from 0 to 1.", ("feature",)),
+    "feature_ordinary_drift": ("The largest distance that is ordinary for the feature.", ("feature",)),
+    "feature_drifted": ("Whether the feature has drifted.", ("feature",)),
+    "feature_psi": ("The feature's population stability index.", ("feature",)),
+    "feature_harm": ("The feature's part of what the traffic costs the model; positive if it hurts.", ("feature",)),
+    "feature_missing_share": ("The share of the latest window in which the feature is missing.", ("feature",)),
+    "slice_share": ("The slice's share of the traffic.", ("slice", "sample")),
+    "slice_changed_share": ("The share of the slice's rows that lie in a changed region.", ("slice",)),
+    "slice_class_share": (
+        "The share of the positive class, or the rarest, in the slice.",
+        ("slice", "class", "sample"),
+    ),
+    "slice_label_mean": ("The mean of a numeric label in the slice.", ("slice", "sample")),
+    "slice_model_metric": ("The served model's leading metric in the slice.", ("slice", "metric", "sample")),
     "incident_info": ("1 for each open incident.", ("kind", "incident")),
     "incident_start_timestamp_seconds": ("When the incident's change most likely began.", ("kind", "incident")),
     "incident_size_ratio": ("The largest share of all rows that the incident has touched.", ("kind", "incident")),
