@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +25,7 @@ from driftwatch.store.sqlite import scratch_database
 from driftwatch.store.waiting import SqliteWaitingRoom
 from driftwatch.table.flattening import Record, rows_of_records
 from driftwatch.table.frames import rows_of
+from driftwatch.table.layout import OTHER_TIME
 from driftwatch.table.parsing.cells import number_or_moment_in, text_of
 from driftwatch.table.parsing.durations import DAY
 from driftwatch.table.parsing.times import seconds_of, times_in
@@ -178,6 +180,8 @@ class Monitor:
             self._unsent += self._pipeline.add(self._other_times[stream].read(rows), stream)
             return
         rows, settings = self._times.read(rows), self._pipeline.settings
+        if not self._times.is_ordinary:  # the pipeline would take the converted times for the user's own
+            self._pipeline.layout = replace(self._pipeline.layout, time=OTHER_TIME)
         if settings.time and settings.goes_by_time:
             self._order.add(times_in(rows.column(settings.time)))
         if self._order.seconds_backwards > MAX_SECONDS_BACKWARDS:

@@ -73,3 +73,9 @@ def test_cells_are_read_as_the_reference_was_or_else_as_the_condition_needs():
     box = Box((OneOf(column="plan", values=frozenset(["Basic"])), Interval(column="age", low=30)))
     raw = rows_of([{"PLAN": "basic", "age": "31"}, {"PLAN": "plus", "age": "31"}, {"PLAN": "Basic", "age": "?"}])
     assert in_places(raw, [BoxUnion((box,))], schema).tolist() == [True, False, False]
+
+
+def test_times_that_a_monitor_converts_are_not_taken_for_unix_seconds():
+    monitor = Monitor("label", time="day")
+    monitor.update_many([{"day": 20240301 + n // 20, "x": n % 7, "label": n % 2} for n in range(200)])
+    assert monitor._pipeline.layout.time == "other"
