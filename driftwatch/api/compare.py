@@ -149,9 +149,8 @@ def compare_rows(
     for rows, table_name in zip((before, after), table_names, strict=True):
         if not len(rows):
             raise InputError(f"{table_name} has no rows")
-    before = with_case_of(
-        before, settings.roles.values(), before.columns if set(settings.roles.values()) <= set(before.columns) else ()
-    )
+    named = [*settings.roles.values(), *settings.slices]
+    before = with_case_of(before, named, before.columns if set(named) <= set(before.columns) else ())
     after = with_case_of(after, before.columns)
     where = as_spelt_in(before, settings.where)
     scope = Scope(where=where, layout=Layout().seen(before, None, where).seen(after, None, where))

@@ -1,6 +1,7 @@
 """Applies `where` to data that has an end, in which a filter that leaves no rows is a mistake."""
 
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Mapping
 
 from driftwatch.errors import InputError
 from driftwatch.table.field_names import no_such_field
@@ -23,12 +24,14 @@ def filtered(rows: Rows, where: Mapping[str, Match], place: str) -> Rows:
         if name not in rows.names:
             raise no_such_field("where", name, rows.names, place)
     if not (passes := matches(where, rows)).any():
-        culprits = [name for name, match in where.items() if not matches({name: match}, rows).any()]
+        culprits = {name: match for name, match in where.items() if not matches({name: match}, rows).any()}
         raise no_row_passes(culprits or where, place)
     return rows.take(passes)
 
 
-def no_row_passes(fields: Collection[str], place: str) -> InputError:
-    """Makes the error for the filters on some fields that leave no rows."""
-    filters = "filters" if len(fields) > 1 else "filter"
-    return InputError(f"where: no row of {place} passes the {filters} on {' and '.join(map(shown, fields))}")
+def no_row_passes(where: Mapping[str, Match], place: str) -> InputError:
+    """Makes the error for filters that leave no rows."""
+    filters = f"filter{'s' * (len(where) > 1)} on {' and '.join(map(shown, where))}"
+    has_bound = any(math.isfinite(bound) for match in where.values() for bound in (match.min, match.max))
+    hint = ". Only numbers, and times written like 2024-03-01, can pass a bound." * has_bound
+    return InputError(f"where: no row of {place} passes the {filters}{hint}")

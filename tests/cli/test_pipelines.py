@@ -55,6 +55,7 @@ def test_the_exit_code_and_both_reports_agree_on_what_fails(run, random, options
         ("compare a.csv a.csv --where plann=basic", 'where: no field "plann" in a.csv. Did you mean "plan"?'),
         ("compare a.csv a.csv --where age>=20 --where plan=gold", "no row of a.csv passes the filter on plan"),
         ("compare a.csv a.csv --where age>=70 --where tenure<=0 --where usage>=1.5", "filters on age and tenure and"),
+        ("compare a.csv a.csv --where plan>=2024-03-01", "times written like 2024-03-01, can pass a bound"),
         ("compare a.csv a.csv --slice plann", 'slices: no field "plann" in a.csv'),
         ("replay a.csv --where plann=basic", 'where: no field "plann"'),
         ("replay a.csv --where plan=gold", "no row of a.csv passes the filter on plan"),
@@ -101,6 +102,11 @@ def test_a_filtered_region_selects_its_own_rows_from_the_whole_table(run, random
     assert out == f"{result!r}\n"
     (basic,) = [line.split() for line in out.splitlines() if line.startswith("plan = basic")]
     assert basic[3] == f"{((after['age'] >= 40) & (after['plan'] == 'basic')).sum():,}"
+
+
+def test_the_column_of_a_slice_is_found_in_any_letter_case(random):
+    table = quiet(300, random).rename(columns=str.upper)
+    assert compare(table, table, slices=["plan"]).to_frame("slices")["rows_current"].sum() == 300
 
 
 def test_compare_lists_the_drifted_features_first_and_counts_the_rest(run, random):
