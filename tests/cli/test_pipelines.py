@@ -41,6 +41,7 @@ def test_the_exit_code_and_both_reports_agree_on_what_fails(run, random, options
     assert (own_code, outcomes_in("j.xml")) == (code, outcomes) and said in error
     markdown = Path("m.md").read_text(encoding="utf-8")
     assert markdown.startswith(f"## {'✅❌⚠'[code]}")
+    assert ("not judged" in markdown.splitlines()[0].lower()) == bool({"skipped", "error"} & set(outcomes.values()))
     assert "began" not in out + markdown + Path("j.xml").read_text(encoding="utf-8")
 
 

@@ -43,7 +43,9 @@ def _verdicts(result: Json, gate: Gate, title: str | None) -> Iterator[str]:
     elif gate.unjudged:
         yield f"## ⚠️ Not judged: {', '.join(gate.unjudged)}"
     else:
-        yield f"## ✅ Passed, with {' and '.join(found)} drift" if found else "## ✅ No drift found"
+        unjudged = ", ".join(kind for kind, own in verdicts.items() if own["p_value"] is None)
+        said = f"Passed, with {' and '.join(found)} drift" if found else "No drift found"
+        yield f"## ✅ {said}" + (f" (not judged: {unjudged})" if unjudged else "")
     rule = "" if len(gate.watched) == len(DETECTORS) else f" Fails on: {', '.join(sorted(gate.watched))}."
     yield f"{prose(title) + ': ' if title else ''}{sizes_text(result)}.{rule}"
 
