@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from driftwatch.store.history import HistoryStore
-from driftwatch.outputs.history.recording import record_event
 from itertools import pairwise
 from typing import Any
 
@@ -18,13 +16,18 @@ from driftwatch.monitor.journal import Journal
 from driftwatch.monitor.pipeline import Pipeline
 from driftwatch.monitor.stages.base import OUTCOMES
 from driftwatch.monitor.status import Status
+from driftwatch.outputs.history.recording import record_event
 from driftwatch.outputs.snapshot import Snapshot
 from driftwatch.outputs.text.replay_summary import ReplaySummary
 from driftwatch.outputs.text.starter_roles import holds_times
+from driftwatch.outputs.web.directory import MonitorDirectory
+from driftwatch.outputs.web.views import replay_view
+from driftwatch.store.history import HistoryStore
 from driftwatch.store.sqlite import scratch_database
 from driftwatch.store.waiting import SqliteWaitingRoom
 from driftwatch.table.column_types.inference import holds_dates
 from driftwatch.table.field_names import check_roles
+from driftwatch.table.layout import OTHER_TIME
 from driftwatch.table.parsing.times import times_in
 from driftwatch.table.plain_fields import public_name
 from driftwatch.table.quoting import shown
@@ -47,6 +50,8 @@ class Replay:
         self._settings, self._source, self._keeps_history = settings, source, keeps_history
         self._outcomes: Rows | None = None  # those with times that have not come yet
         self._lookup: LabelLookup | None = None
+        #: Whoever reads the rows converts their times with this.
+        self.times = TimeColumn(settings.time)
         self._rows, self._order = 0, TimeOrder()
         self._other_times: dict[str, tuple[TimeColumn, TimeOrder]] = {}  # by column, where `time` names none
         if (late := settings.outcomes) and outcomes is not None:
@@ -100,11 +105,16 @@ class Replay:
                     *self._backwards(status),
                 ],
             }
-            for each in self.snapshots()
+            for each in self._snapshots()
             if (status := each.status)
         ]
 
-    def snapshots(self) -> list[Snapshot]:
+    def views(self) -> list[dict[str, Any]]:
+        """Returns what the report shows of each monitor. The replay must keep its history."""
+        directory = MonitorDirectory(self._snapshots, lambda *_: None)
+        return [{**replay_view(directory, each["name"]), "summary": each["summary"]} for each in self.monitors()]
+
+    def _snapshots(self) -> list[Snapshot]:
         """Returns each monitor that has judged a window, with its history."""
         whole = Snapshot(
             "", self._source, self._settings, "watching", periods=self._settings.expected, history=self._history
@@ -132,6 +142,8 @@ class Replay:
             self._order.add(times_in(rows.column(settings.time)))
         else:
             self._follow_other_times(rows)
+        if not self.times.is_ordinary:  # the pipeline would take the converted times for the user's own
+            self.pipeline.layout = replace(self.pipeline.layout, time=OTHER_TIME)
         self._rows += len(rows)
         if self._order.is_unsorted:
             raise InputError(f'time: {self._source} is not in the order of "{settings.time}"; sort it, oldest first')

@@ -15,6 +15,7 @@ def demo(
         bool, typer.Option("--serve", help="Stay up afterwards, with metrics and the status page.")
     ] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="For --serve.")] = 9464,
+    token: Annotated[str | None, typer.Option(help="For --serve: an http.token, with which commands work.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Another seed gives other applicants.")] = 0,
     to_kafka: Annotated[
         str | None,
@@ -30,6 +31,7 @@ def demo(
     )
     print("(The first run compiles its kernels, which takes some seconds.)\n", flush=True)
     from driftwatch.config.models import MonitorSettings
+    from driftwatch.config.validation import validated
     from driftwatch.errors import InputError
     from driftwatch.outputs.settings import HttpSettings
     from driftwatch.runtime.daemon import Daemon
@@ -48,7 +50,7 @@ def demo(
     settings = MonitorSettings.model_validate(
         {"name": "loans", "topic": demo_stream.TOPIC, "outcomes": outcomes, **roles, **sizes}
     )
-    daemon = Daemon(HttpSettings(port=port if serve else 0))
+    daemon = Daemon(validated(HttpSettings, {"port": port if serve else 0, "token": token}))
     narrator = _Narrator(daemon.server.url if serve else None)
     topics = demo_stream.DemoTopics(seed, endless=serve)
     worker = Worker(

@@ -1,9 +1,10 @@
-"""`driftwatch incident` lists, shows and annotates the incidents of a running daemon."""
+"""`driftwatch incident` lists, shows, exports and annotates the incidents of a running daemon."""
 
 from typing import Annotated
 
 import typer
 
+from driftwatch.cli.incident_rows import rows
 from driftwatch.cli.options import AsJson
 from driftwatch.cli.remote import DaemonClient, DaemonConfig, DaemonUrl, show
 from driftwatch.errors import InputError, did_you_mean
@@ -86,6 +87,9 @@ def note(
 ) -> None:
     """Add a note to the timeline of an incident, open or resolved."""
     client = DaemonClient(url, config)
-    owner = client.get("incidents", id=incident)["monitor"]
+    owner = client.owner_of(incident)
     client.post(f"note/{owner}", incident=incident, text=text, by=by)
     print(f"noted on {incident} of {owner}")
+
+
+app.command()(rows)

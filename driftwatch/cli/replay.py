@@ -79,6 +79,7 @@ def replay(
     from driftwatch.table.field_names import as_named
     from driftwatch.table.filters import matches
     from driftwatch.table.rows import concatenate
+    from driftwatch.table.time_column import TimeColumn
 
     options = validated(FileOptions, files)
     given = {"label": label, "time": time, "reference": reference, "group_by": group_by, **columns}
@@ -116,10 +117,12 @@ def replay(
         labels = None
         if outcomes and settings.outcomes:
             read_outcomes = partial(inputs.outcomes_of_file, outcomes, options)
-            parts = read_history(outcomes, read_outcomes, settings.outcome_fields.values(), settings.outcomes.time)
+            parts = read_history(
+                outcomes, read_outcomes, settings.outcome_fields.values(), TimeColumn(settings.outcomes.time)
+            )
             labels = concatenate(list(parts))
-        session = Replay(settings, str(file), labels)
-        batches = read_history(file, read, [*settings.needed_fields.values(), *settings.routing_fields], settings.time)
+        session = Replay(settings, str(file), labels, keeps_history=bool(html))
+        batches = read_history(file, read, [*settings.needed_fields.values(), *settings.routing_fields], session.times)
         last_windows = _print_events(session, _watched(batches, session, str(file), progress), as_json, progress)
     monitors = session.monitors()
     for each in monitors:
@@ -136,7 +139,7 @@ def replay(
     if html:
         from driftwatch.outputs.web.pages import replay_report
 
-        write_report("--html", html, replay_report(monitors, f"Replay of {file.name}"))
+        write_report("--html", html, replay_report(session.views(), f"Replay of {file.name}"))
 
 
 def _settings(

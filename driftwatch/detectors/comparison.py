@@ -10,8 +10,11 @@ from driftwatch.detectors.features.figures import FeatureDrift, Slice
 from driftwatch.detectors.performance.figures import Interpretation, Performance
 from driftwatch.overlay.affinity import Affinities
 from driftwatch.overlay.changing_regions import ChangingRegion
+from driftwatch.overlay.leaves import Leaves
 from driftwatch.regions.findings import Finding, Region, findings_as_json, regions_among
 from driftwatch.stats.by_sample import BySample
+
+Cell = tuple[int, float, float, bool, int]
 
 
 @dataclass(frozen=True)
@@ -82,8 +85,10 @@ class Comparison:
     left_out: Mapping[str, str] = field(default_factory=dict)
     give_aways: tuple[str, ...] = ()  # the leaky features
     model: ModelReport | None = None
-    #: For each cell of the overlay: its reference leaf, share of the traffic, distance, and whether it changed.
-    cells: tuple[tuple[int, float, float, bool], ...] = ()
+    #: For each cell of the overlay: its reference leaf, share of the traffic, distance, whether it changed, and its
+    #: current leaf.
+    cells: tuple[Cell, ...] = ()
+    leaves: Leaves = field(default=Leaves(), compare=False)
     #: How the rows differ from the reference by no more than this stream ordinarily does, as with the seasons.
     ordinary: tuple[Finding, ...] = ()
     features: tuple[FeatureDrift, ...] = ()  # with the prediction and the label; the most moved first
@@ -117,9 +122,14 @@ class Comparison:
         }
 
     def with_overlay(self) -> dict[str, Any]:
-        """Gives `to_dict()` and also each cell of the overlay, which is too much for an event."""
-        names = ("reference_leaf", "share", "distance", "changed")
-        return {**self.to_dict(), "overlay": [dict(zip(names, cell, strict=True)) for cell in self.cells]}
+        """Gives `to_dict()` and also each cell of the overlay and each leaf, which is too much for an event."""
+        names = ("reference_leaf", "share", "distance", "changed", "current_leaf")
+        rules = ([{"rule": place.rule, "sql": place.sql} for place in own] for own in self.leaves.places)
+        return {
+            **self.to_dict(),
+            "overlay": [dict(zip(names, cell, strict=True)) for cell in self.cells],
+            "leaves": dict(zip(("reference", "current"), rules, strict=True)),
+        }
 
 
 def _named(affinities: Affinities | None) -> dict[str, float | None]:

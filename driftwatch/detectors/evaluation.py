@@ -9,7 +9,7 @@ import numpy as np
 from driftwatch.compute.arrays import Floats
 from driftwatch.detectors.affinity_band import band_without_drift, overlay_on
 from driftwatch.detectors.base import Samples
-from driftwatch.detectors.comparison import Band, Comparison
+from driftwatch.detectors.comparison import Band, Cell, Comparison
 from driftwatch.detectors.features.distances import Habits
 from driftwatch.detectors.features.slices import slices_of
 from driftwatch.detectors.features.table import FeatureTable
@@ -21,6 +21,7 @@ from driftwatch.detectors.results import TestResult, not_judged, out_of_reach, t
 from driftwatch.detectors.sensitivity import Sensitivity
 from driftwatch.overlay.affinity import affinities
 from driftwatch.overlay.changing_regions import changing_regions
+from driftwatch.overlay.leaves import LeavesOfTrees
 from driftwatch.overlay.overlay import Overlay
 from driftwatch.regions.findings import Finding, Hypothesis
 from driftwatch.regions.summary import finding_of
@@ -151,7 +152,11 @@ def evaluate(
         model=model_report(pooled, reference.served, errors, null_model, sensitivity) if has_own_predictions else None,
     )
     if overlay is not None:
-        comparison = replace(comparison, cells=_cells(overlay, labelled.rows, comparison))
+        comparison = replace(
+            comparison,
+            cells=_cells(overlay, labelled.rows, comparison),
+            leaves=LeavesOfTrees.of(overlay, labelled.rows, schema),
+        )
     table = FeatureTable.of(reference, pooled, habits, sensitivity, has_labels=not labels_are_out)
     features, moves = table.measured()
     comparison = replace(comparison, features=features, slices=slices_of(table, pooled, errors, overlay))
@@ -177,11 +182,11 @@ def _findings(evaluation: Evaluation) -> tuple[Finding, ...]:
     return tuple(sorted(filter(None, found), key=rank))
 
 
-def _cells(overlay: Overlay, rows: Rows, comparison: Comparison) -> tuple[tuple[int, float, float, bool], ...]:
+def _cells(overlay: Overlay, rows: Rows, comparison: Comparison) -> tuple[Cell, ...]:
     """Describes each cell of the overlay. One has changed if most of its rows lie in a region of concept drift."""
     inside = np.zeros(len(rows))
     for region in comparison.regions if not comparison.drift["concept"].explained_by else ():
         inside += region.hypothesis.holds(rows) if region.kind == "concept" else 0
     changed = 2 * np.bincount(overlay.cell_of_row, inside) > np.bincount(overlay.cell_of_row)
-    parts = overlay.reference_leaf, overlay.mean_mass, overlay.distances, changed
+    parts = overlay.reference_leaf, overlay.mean_mass, overlay.distances, changed, overlay.current_leaf
     return tuple(zip(*(part.tolist() for part in parts), strict=True))

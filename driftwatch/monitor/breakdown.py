@@ -18,9 +18,8 @@ from driftwatch.table.rows import Rows
 def slices_within(incident: Incident, column: str, window: Rows, evaluator: Evaluator) -> list[Slice]:
     """Slices the rows in an incident's regions. A slice's `changed_share` is that of all rows with its value."""
     whole, schema = evaluator.reference, evaluator.version.schema
-    columns = [name for name in schema.names if name not in (schema.label, schema.entity)]
-    if column not in columns:
-        hint = did_you_mean(column, [name for name in columns if public_name(name) == name])
+    if column not in schema.sliceable:
+        hint = did_you_mean(column, [name for name in schema.sliceable if public_name(name) == name])
         raise InputError(
             f"by: the monitor keeps no such column.{hint} Add it to `slices`, or see it in `driftwatch incident rows`."
         )

@@ -42,6 +42,7 @@ from driftwatch.monitor.windows.seasonality import Seasonality
 from driftwatch.monitor.windows.sizing import REFERENCE_SAMPLE, WHOLE_DAY, Traffic, WindowSpec, window_spec_for
 from driftwatch.monitor.windows.sliding import ClosedWindow, Window
 from driftwatch.monitor.windows.time_gate import TimeGate, with_stated_times
+from driftwatch.overlay.leaves import Leaves
 from driftwatch.regions.findings import findings_as_json
 from driftwatch.store.records import CollectorRecord, EngineRecord, PastConceptRecord, RenewalRecord, copied
 from driftwatch.table.field_names import check_roles
@@ -111,6 +112,7 @@ class Engine:
             goes_by_time=self._needs_times,
             has_no_feature=bool(self._evaluator and not self._evaluator.has_a_varying_feature),
             whole_features=self._whole_features,
+            columns=self.reference.schema.sliceable if self.reference else (),
             reference_has_aged=bool(self._evaluator and self._evaluator.has_aged),
             has_prediction=self.settings.prediction is not None,
             windows={self.lane.value: DatedComparison(self._latest, self._latest_span)} if self._latest else {},
@@ -339,7 +341,9 @@ class Engine:
                 latest = None
             elif latest and version.schema.hidden != stored.schema.hidden:
                 findings = tuple(each.under(version.schema) for each in latest.findings)
-                latest = replace(latest, findings=findings, changing_regions=(), ordinary=(), slices=())
+                latest = replace(
+                    latest, findings=findings, changing_regions=(), ordinary=(), slices=(), leaves=Leaves()
+                )
         self._latest, self._renewal = latest, copied(Renewal, record.renewal) if record.renewal else None
         self._fields.restore(record.fields)
         self._past = [copied(PastConcept, each).under(self.settings) for each in record.past]

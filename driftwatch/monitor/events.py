@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 from driftwatch.detectors.comparison import Comparison
 from driftwatch.detectors.features.figures import LABEL
-from driftwatch.monitor.serialization import box_from_record, box_to_record
-from driftwatch.store.records import ExtentRecord, copied
+from driftwatch.monitor.serialization import place_from_record, place_to_record
 from driftwatch.rules.union import BoxUnion
+from driftwatch.store.records import ExtentRecord, copied
 from driftwatch.table.parsing.times import time_text
 
 #: The hex digits of an event's id: 80 bits, so that billions of events are unlikely to share one.
@@ -31,19 +31,19 @@ EventType = Literal[
 class Extent(NamedTuple):
     """The records that an incident is about."""
 
-    places: tuple[BoxUnion, ...]  # its regions, which still know their hidden values
+    places: tuple[BoxUnion, ...]  # its regions, which still know their hidden values; without any, all rows
     since: float | None
-    until: float | None  # None while it is open
+    until: float | None  # not included; None while it is open
     #: In a stream without times, the first and the last offset of each partition. An open incident has no last ones.
     first_offsets: Mapping[int, int]
     last_offsets: Mapping[int, int]
 
     def to_record(self) -> ExtentRecord:
-        return copied(ExtentRecord, self, places=tuple(tuple(map(box_to_record, own.boxes)) for own in self.places))
+        return copied(ExtentRecord, self, places=tuple(map(place_to_record, self.places)))
 
     @classmethod
     def from_record(cls, record: ExtentRecord) -> "Extent":
-        return copied(cls, record, places=tuple(BoxUnion(tuple(map(box_from_record, own))) for own in record.places))
+        return copied(cls, record, places=tuple(map(place_from_record, record.places)))
 
 
 @dataclass(frozen=True)

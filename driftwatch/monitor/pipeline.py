@@ -31,10 +31,10 @@ from driftwatch.monitor.settings import EngineSettings
 from driftwatch.monitor.stages.base import RECORDS, Stage, StreamBatch, through
 from driftwatch.monitor.stages.filter import Filter
 from driftwatch.monitor.status import GateCounts, ResponseStatus, Status
+from driftwatch.rules.scope import Scope
 from driftwatch.store.records import LayoutRecord, PipelineRecord, copied
 from driftwatch.table.field_names import no_such_field
 from driftwatch.table.flattening import Wanted, everything
-from driftwatch.rules.scope import Scope
 from driftwatch.table.layout import Layout
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import Schema

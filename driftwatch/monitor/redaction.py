@@ -6,7 +6,7 @@ It needs no rows, and leaves its own pseudonyms alone, so it also serves for wha
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
 from driftwatch.compute.caching import cached_property
@@ -58,7 +58,7 @@ class Redaction:
         return replace(self, classes=tuple(sorted({name for name in classes if not _PSEUDONYM.fullmatch(name)})))
 
     def within(self, scope: Scope) -> Self:
-        """Gives the redaction that adds a scope to each region's SQL, but for the filter's values that are not plain."""
+        """Gives the redaction that adds a scope to each region's SQL, with only the filter's plain values."""
         return replace(self, scope=scope.hiding(lambda name, value: self._test_for(name)(value)))
 
     def keyed_by(self, data: Rows | str) -> Self:
@@ -133,6 +133,10 @@ class Redaction:
 
     def _test_for(self, name: str) -> ValueTest:
         return may_be_shown(name, self.settings, None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out the cached test, a closure that pickle would refuse."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
     def _test_of_classes(self) -> ValueTest:

@@ -14,6 +14,7 @@ from driftwatch.detectors.registry import DETECTORS
 from driftwatch.errors import InputError
 from driftwatch.overlay.affinity import Affinities
 from driftwatch.overlay.changing_regions import ChangingRegion
+from driftwatch.overlay.leaves import Leaves
 from driftwatch.regions.findings import Finding, Hypothesis, Region
 from driftwatch.rules.box import Box
 from driftwatch.rules.conditions import Interval, OneOf
@@ -28,7 +29,6 @@ from driftwatch.store.records import (
     ChangingRegionRecord,
     ColumnTypeRecord,
     ComparisonRecord,
-    ExtentRecord,
     FeatureRecord,
     FindingRecord,
     HypothesisRecord,
@@ -71,6 +71,14 @@ def box_from_record(record: BoxRecord) -> Box:
     )
 
 
+def place_to_record(place: BoxUnion) -> tuple[BoxRecord, ...]:
+    return tuple(map(box_to_record, place.boxes))
+
+
+def place_from_record(record: tuple[BoxRecord, ...]) -> BoxUnion:
+    return BoxUnion(tuple(map(box_from_record, record)))
+
+
 def hypothesis_to_record(hypothesis: Hypothesis) -> HypothesisRecord:
     return copied(HypothesisRecord, hypothesis, box=hypothesis.box and box_to_record(hypothesis.box))
 
@@ -83,7 +91,7 @@ def finding_to_record(finding: Finding) -> FindingRecord:
     hypothesis = hypothesis_to_record(finding.hypothesis)
     if not isinstance(finding, Region):
         return copied(FindingRecord, finding, hypothesis=hypothesis)
-    place = tuple(map(box_to_record, finding.place.boxes))
+    place = place_to_record(finding.place)
     return copied(
         RegionRecord,
         finding,
@@ -98,7 +106,7 @@ def finding_from_record(record: FindingRecord) -> Finding:
     hypothesis = hypothesis_from_record(record.hypothesis)
     if not isinstance(record, RegionRecord):
         return copied(Finding, record, hypothesis=hypothesis)
-    place = BoxUnion(tuple(map(box_from_record, record.place)))
+    place = place_from_record(record.place)
     return copied(
         Region,
         record,
@@ -129,9 +137,10 @@ def comparison_to_record(comparison: Comparison) -> ComparisonRecord:
         affinity=comparison.affinity and copied(AffinitiesRecord, comparison.affinity),
         band=comparison.band and band_to_record(comparison.band),
         features=tuple(copied(FeatureRecord, each) for each in comparison.features),
+        leaves=tuple(tuple(map(place_to_record, own)) for own in comparison.leaves.places),
         slices=tuple(map(_slice_to_record, comparison.slices)),
         changing_regions=tuple(
-            copied(ChangingRegionRecord, cell, place=tuple(map(box_to_record, cell.place.boxes)))
+            copied(ChangingRegionRecord, cell, place=place_to_record(cell.place))
             for cell in comparison.changing_regions
         ),
         model=model
@@ -165,10 +174,10 @@ def comparison_from_record(record: ComparisonRecord) -> Comparison:
         affinity=record.affinity and copied(Affinities, record.affinity),
         band=record.band and band_from_record(record.band),
         features=tuple(map(_feature_from_record, record.features)),
+        leaves=Leaves(tuple(tuple(map(place_from_record, own)) for own in record.leaves)),
         slices=tuple(map(_slice_from_record, record.slices)),
         changing_regions=tuple(
-            copied(ChangingRegion, cell, place=BoxUnion(tuple(map(box_from_record, cell.place))))
-            for cell in record.changing_regions
+            copied(ChangingRegion, cell, place=place_from_record(cell.place)) for cell in record.changing_regions
         ),
         model=model
         and copied(

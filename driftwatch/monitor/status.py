@@ -84,6 +84,7 @@ class Status:
     goes_by_time: bool = False  # whether nothing is judged while the records' time stands still
     has_no_feature: bool = False  # that varies in the reference
     whole_features: tuple[str, ...] = ()  # the reference's, with those that the config has taken away since
+    columns: tuple[str, ...] = ()  # by which an incident can be broken down
     reference_has_aged: bool = False
     has_prediction: bool = False  # in the settings
     #: The latest window of each lane. With late labels they are far apart, and `latest` has parts of both.

@@ -5,16 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from driftwatch.detectors.comparison import Comparison
 from driftwatch.detectors.reference import NO_PREDICTION
 from driftwatch.monitor.incidents.incident import Incident
 from driftwatch.monitor.journal import Journal
-from driftwatch.monitor.status import DatedComparison, ResponseStatus, Status
 from driftwatch.monitor.lanes import Lane
 from driftwatch.monitor.redaction import Redaction
 from driftwatch.monitor.settings import Period
-from driftwatch.store.history import HistoryStore
-from driftwatch.detectors.comparison import Comparison
+from driftwatch.monitor.status import DatedComparison, ResponseStatus, Status
 from driftwatch.outputs.settings import AlertSettings
+from driftwatch.store.history import HistoryStore
 from driftwatch.table.parsing.times import time_text
 
 #: The states of a monitor that reads its stream normally.
@@ -123,6 +123,7 @@ class Snapshot:
             "last_record": time_text(status.time),
             "reading": self.reading and vars(self.reading),
             **({"responses": vars(self.responses)} if self.responses else {}),
+            "verdicts": _verdicts(status) if self.is_reading else {},
             "incidents": list(map(self.described, status.incidents)),
         }
 
@@ -133,13 +134,6 @@ class Snapshot:
             **self.summary(),
             "has_reference": status.reference is not None,
             "reference_progress": status.reference_progress,
-            "not_judged": status.latest
-            and [
-                kind
-                for kind, verdict in status.latest.drift.items()
-                if not verdict.judged and verdict.reason != NO_PREDICTION
-            ],
-            "windows": {lane: self._dated(lane, own) for lane, own in status.windows.items()},
             "history": [
                 {
                     "row": point["row"],
@@ -157,6 +151,7 @@ class Snapshot:
             "reference": status.reference,
             "reference_progress": status.reference_progress,
             "reference_has_aged": status.reference_has_aged,
+            "columns": list(status.columns),
             "not_watched": list(status.new_fields),
             "model_version": status.model_version,
             "labels": status.labels and vars(status.labels),
@@ -175,8 +170,8 @@ class Snapshot:
         return {**self.status.described(incident), "muted": self.muted(incident), **acknowledged}
 
     def _latest(self, status: Status) -> dict[str, Any] | None:
-        """Gives the latest result, dated by the first lane. With late labels, `lanes` has each part with its own date."""
-        return status.latest and self._window(*next(iter(status.windows.items())), status.latest)
+        """Gives the latest result, dated by the first lane. With late labels, `lanes` dates each part."""
+        return self._window(*next(iter(status.windows.items())), status.latest) if status.latest else None
 
     def _window(self, lane: str, window: DatedComparison, comparison: Comparison) -> dict[str, Any]:
         assert self.status
@@ -197,6 +192,16 @@ class Snapshot:
             **(window.span.to_dict() if window.span else dict.fromkeys(("since", "row", "time"))),
             "outdated": outdated,
         }
+
+
+def _verdicts(status: Status) -> dict[str, str]:
+    """Says in a word what the latest window under a complete reference has shown of each kind of drift."""
+    drift = status.latest.drift if status.latest and status.reference else {}
+    return {
+        kind: "drift" if own.detected else "quiet" if own.judged else "not judged"
+        for kind, own in drift.items()
+        if own.reason != NO_PREDICTION
+    }
 
 
 Snapshots = Callable[[], Sequence[Snapshot]]

@@ -87,7 +87,7 @@ def _is_compared_with_digits(column: exp.Column) -> bool:
 
 
 def _as(cell: exp.Expr, kind: str) -> exp.Expr:
-    return exp.Cast(this=cell, to=exp.DataType.build(_SQL_TYPES[kind]))
+    return exp.Cast(this=cell, to=exp.DataType.build(_SQL_TYPES.get(kind, "TEXT")))
 
 
 def _call(function: str, *arguments: exp.Expr) -> exp.Expr:

@@ -1,15 +1,16 @@
 """Redaction of a rule by its rows: hides the values that the data do not show to be plain and common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from driftwatch.compute.arrays import Bools
 from driftwatch.rules.box import Box
 from driftwatch.rules.conditions import Condition, OneOf
 from driftwatch.rules.tree_schema import TreeSchema
 from driftwatch.rules.union import BoxUnion
-from driftwatch.table.plain_columns import may_be_shown
+from driftwatch.table.plain_columns import ValueTest, may_be_shown
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import Schema
 
@@ -17,32 +18,62 @@ from driftwatch.table.schema import Schema
 MIN_SHOWN_ROWS, MIN_SHOWN_ENTITIES = 20, 10
 
 
+class ValueTests:
+    """Says which values of a schema's columns may be shown, given the counts of each column's categories."""
+
+    def __init__(self, schema: Schema, counts_of: Callable[[str], Mapping[str, int]]) -> None:
+        self.schema, self._counts_of, self._tests = schema, counts_of, dict[str, ValueTest]()
+
+    def show_all_of(self, condition: Condition) -> bool:
+        name = condition.column
+        if name not in self._tests:
+            self._tests[name] = may_be_shown(
+                name, self.schema, self._counts_of(name) if isinstance(condition, OneOf) else None
+            )
+        if isinstance(condition, OneOf):
+            return all(map(self._tests[name], condition.values))
+        return all(
+            map(self._tests[name], [condition.high] if condition.is_one_value else [condition.low, condition.high])
+        )
+
+
 def redacted(boxes: Sequence[Box], rows: Rows, schema: Schema) -> BoxUnion:
     """Hides all values of a box with few rows, and in any other box those that are not plainly no person's."""
-    shown = []
+    shown, tests = [], ValueTests(schema, lambda name: rows.categories(name).counts())
     for box in boxes:
         inside = box.holds(rows)
         is_narrow = inside.sum() < MIN_SHOWN_ROWS
         if schema.entity is not None:
             entities = rows.categories(schema.entity).codes[inside]
             is_narrow |= len(np.unique(entities[entities >= 0])) + (entities < 0).sum() < MIN_SHOWN_ENTITIES
-        for part in schema.boxes_over_inputs(box) if isinstance(schema, TreeSchema) else [box]:
-            conditions = (
-                replace(each, hidden=True) if is_narrow or not _shows_all(each, rows, schema) else each
+        shown += redacted_box(box, bool(is_narrow), tests)
+    return BoxUnion(tuple(shown))
+
+
+def redacted_box(box: Box, is_narrow: bool, tests: ValueTests) -> list[Box]:
+    """Gives a box over the user's own fields, of which a saved tree's leaves make several."""
+    schema = tests.schema
+    return [
+        Box(
+            tuple(
+                replace(each, hidden=True) if is_narrow or not tests.show_all_of(each) else each
                 for each in part.conditions
             )
-            shown.append(Box(tuple(conditions)))
-    return BoxUnion(tuple(shown))
+        )
+        for part in (schema.boxes_over_inputs(box) if isinstance(schema, TreeSchema) else [box])
+    ]
+
+
+def first_of_each_entity(rows: Rows, schema: Schema) -> Bools:
+    """Marks one row of each entity, and all that have none. No place has fewer entities than such rows."""
+    if schema.entity is None:
+        return np.ones(len(rows), bool)
+    entities = rows.categories(schema.entity).codes
+    is_first = entities < 0
+    is_first[np.unique(entities, return_index=True)[1]] = True
+    return is_first
 
 
 def unredacted(place: BoxUnion) -> BoxUnion:
     """Shows all the values of a region."""
     return BoxUnion(tuple(Box(tuple(replace(each, hidden=False) for each in box.conditions)) for box in place.boxes))
-
-
-def _shows_all(condition: Condition, rows: Rows, schema: Schema) -> bool:
-    name = condition.column
-    if isinstance(condition, OneOf):
-        return all(map(may_be_shown(name, schema, rows.categories(name).counts()), condition.values))
-    bounds = [condition.high] if condition.is_one_value else [condition.low, condition.high]
-    return all(map(may_be_shown(name, schema, None), bounds))

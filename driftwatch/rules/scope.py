@@ -68,7 +68,7 @@ class Scope:
             (name, value)
             for name, match in self.where.items()
             for value in _values_of(match)
-            if not is_shown(name, value)
+            if not is_shown(name, value) and not (name == self.time and isinstance(value, float))
         )
         return replace(self, hidden=self.hidden.union(hidden))
 
@@ -88,7 +88,11 @@ class Scope:
         if test := _among(column, self._literals(name, match.none_of), "<>", "NOT IN"):
             yield f"({test} OR {column} IS NULL)"
         for sign, bound in _bounds_of(match):
-            yield f"{self._as_number(name)} {sign} {'?' if (name, bound) in self.hidden else number_text(bound)}"
+            is_hidden, kind = (name, bound) in self.hidden, self.layout.type_of(name)
+            if kind in (ZONED_TIME, PLAIN_TIME):
+                yield _timestamp_condition(name, kind, sign, None if is_hidden else bound)
+            else:
+                yield f"{self._as_number(name)} {sign} {'?' if is_hidden else number_text(bound)}"
         if match.missing is not None:
             # Blank text is missing too. The cast is for a CSV file's column that the database has read as numbers.
             cell = f"NULLIF(TRIM(CAST({column} AS TEXT)), '')" if self.layout.type_of(name) == TEXT else column
@@ -107,9 +111,13 @@ class Scope:
         name, spelling = str(self.time), str(self.layout.time)
         if spelling in TIME_UNITS:
             return f"{self._as_number(name)} {sign} {(Decimal(str(time)) * TIME_UNITS[spelling]).normalize():f}"
-        kind, zone = {ZONED_TIME: ("TIMESTAMPTZ", "+00:00"), PLAIN_TIME: ("TIMESTAMP", "")}[spelling]
-        moment = str(time_text(time)).replace("T", " ").replace("Z", zone)
-        return f"CAST({quoted_identifier(name)} AS {kind}) {sign} CAST('{moment}' AS {kind})"
+        return _timestamp_condition(name, spelling, sign, time)
+
+
+def _timestamp_condition(name: str, spelling: str, sign: str, time: float | None) -> str:
+    kind, zone = {ZONED_TIME: ("TIMESTAMPTZ", "+00:00"), PLAIN_TIME: ("TIMESTAMP", "")}[spelling]
+    moment = "?" if time is None else quoted_literal(str(time_text(time)).replace("T", " ").replace("Z", zone))
+    return f"CAST({quoted_identifier(name)} AS {kind}) {sign} CAST({moment} AS {kind})"
 
 
 def _values_of(match: Match) -> list[str | float]:

@@ -6,17 +6,19 @@ import time
 from typing import Any
 
 from driftwatch.errors import InputError
-from driftwatch.monitor.events import Event
+from driftwatch.monitor.events import Event, Extent
 from driftwatch.monitor.group_names import GroupNames
 from driftwatch.monitor.journal import Acknowledgement
 from driftwatch.monitor.revelation import revelation
+from driftwatch.outputs.history.incidents import extent_of
+from driftwatch.outputs.history.recording import record_entry
 from driftwatch.outputs.logs import log_with_fields
 from driftwatch.runtime.session import Session
+from driftwatch.store.history import Moment
 from driftwatch.table.parsing.times import time_text
+from driftwatch.table.quoting import shown
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import Schema
-from driftwatch.store.history import Moment
-from driftwatch.outputs.history.recording import record_entry
 
 #: How long a test alert lasts: three rule evaluations at an interval of one minute. A rule of thumb.
 TEST_ALERT_SECONDS = 180
@@ -80,9 +82,13 @@ def breakdown(session: Session, name: str, incident: str, column: str) -> Json:
     return session.pipeline.breakdown(name, incident, column)
 
 
-def how_it_reads(session: Session, name: str) -> tuple[GroupNames, Schema | None]:
-    """Gives the means to pick and to type a group's rows, which another thread may use."""
-    return session.pipeline.group_names, session.pipeline.schema_of(name)
+def locate_rows(session: Session, name: str, incident: str) -> tuple[Extent, GroupNames, Schema | None]:
+    """Gives all that another thread needs to pick an incident's records, and logs that they were asked for."""
+    extent = next((extent_of(each, incident) for each in session.snapshots() if each.name == name), None)
+    if extent is None:
+        raise InputError(f"{name} has no incident {shown(incident)} whose rows are known")
+    log_with_fields(logging.WARNING, "the rows of an incident were asked for", monitor=name, incident=incident)
+    return extent, session.pipeline.group_names, session.pipeline.schema_of(name)
 
 
 def start_test_alert(session: Session, name: str) -> Json:

@@ -9,6 +9,7 @@ from driftwatch.errors import InputError
 from driftwatch.monitor.history_table import sample_of
 from driftwatch.outputs.web.directory import Body
 from driftwatch.runtime import commands
+from driftwatch.runtime.incident_rows import rows_file
 from driftwatch.runtime.time_range import table_of_range
 from driftwatch.runtime.worker import Worker
 from driftwatch.sources.kafka.settings import KafkaSettings
@@ -25,8 +26,8 @@ COMMAND_TIMEOUT_SECONDS = 300
 MAX_FILE_NAME_LENGTH, MAX_REASON_LENGTH = 200, 500
 #: So is the name of who says something of an incident. A longer note is refused.
 MAX_AUTHOR_LENGTH, MAX_NOTE_LENGTH = 100, 2000
-#: A version number with more digits is rejected unparsed. Nine always fit into a 32-bit integer.
-MAX_VERSION_DIGITS = 9
+#: A number with more digits is rejected unparsed. Nine always fit into a 32-bit integer.
+MAX_DIGITS = 9
 
 
 def control(
@@ -55,7 +56,7 @@ def control(
             )
         case "promote" if not {"since", "until", "file"} & set(options):
             return ask(commands.promote_window, dry_run)
-        case "restore" if options.get("version", "").isdecimal() and len(options["version"]) <= MAX_VERSION_DIGITS:
+        case "restore" if _is_a_number(options.get("version", "")):
             return ask(commands.restore, dry_run, int(options["version"]))
         case "ack" if {"incident", "until", "reason"} <= set(options):
             return ask(
@@ -71,11 +72,19 @@ def control(
             return ask(commands.add_note, options["incident"], options["text"], by)
         case "breakdown" if {"incident", "by"} <= set(options):
             return ask(commands.breakdown, options["incident"], options["by"])
+        case "rows" if "incident" in options and _is_a_number(options.get("limit", "1")):
+            extent, groups, schema = ask(commands.locate_rows, options["incident"])
+            limit, form = int(options["limit"]) if "limit" in options else None, options.get("format", "csv")
+            return rows_file(kafka or worker.source_of, worker.settings, groups, name, extent, schema, form, limit)
         case "reveal":
             return ask(commands.reveal)
         case "test-alert":
             return ask(commands.start_test_alert)
     raise InputError(f"{action}: an option is missing, or does not go with the others")
+
+
+def _is_a_number(text: str) -> bool:
+    return text.isdecimal() and len(text) <= MAX_DIGITS
 
 
 def _moment(option: str, text: str, direction: int) -> float:

@@ -1,8 +1,7 @@
 """Reads all the records of an incident again, and makes a file of them."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from functools import partial
 from tempfile import TemporaryFile
 from typing import IO
@@ -12,13 +11,13 @@ import numpy as np
 from driftwatch.compute.arrays import Bools
 from driftwatch.config.models import MonitorSettings
 from driftwatch.errors import InputError
+from driftwatch.monitor.events import Extent
 from driftwatch.monitor.group_names import GroupNames
 from driftwatch.monitor.history_table import rows_of_group
 from driftwatch.monitor.joins.labels_so_far import with_labels_so_far
 from driftwatch.monitor.stages.base import OUTCOMES, RECORDS
 from driftwatch.outputs.web.download import Download
 from driftwatch.rules.selection import in_places
-from driftwatch.rules.union import BoxUnion
 from driftwatch.runtime.time_range import PastRecords
 from driftwatch.sources.kafka.backlog import Topics
 from driftwatch.store.sqlite import scratch_database
@@ -34,37 +33,13 @@ MEDIA_TYPES = {"csv": "text/csv; charset=utf-8", "parquet": "application/vnd.apa
 LATE_RECORD_SECONDS = 600
 
 
-@dataclass(frozen=True)
-class Extent:
-    """Where and when an incident lies. An end that is not given is the present."""
-
-    places: tuple[BoxUnion, ...]  # none stands for all rows
-    since: float | None
-    until: float | None  # just after the last record
-    #: In a stream without times, the first and the last offset of each partition.
-    first_offsets: Mapping[int, int]
-    last_offsets: Mapping[int, int]
-    schema: Schema | None
-
-    def spans(self, rows: Rows) -> Bools:
-        """Marks the records within its times and offsets."""
-        inside, partitions, offsets = np.ones(len(rows), bool), rows.stamps["partition"], rows.stamps["offset"]
-        if self.since is not None:
-            inside &= rows.times >= self.since
-        if self.until is not None:
-            inside &= rows.times < self.until
-        for number in np.unique(partitions[partitions >= 0]).tolist():
-            last = self.last_offsets.get(number, -1) if self.last_offsets else np.inf
-            inside &= (partitions != number) | ((offsets >= self.first_offsets.get(number, 0)) & (offsets <= last))
-        return inside
-
-
 def rows_file(
-    kafka: Topics | None,
+    kafka: Topics,
     settings: MonitorSettings,
     groups: GroupNames,
     name: str,
     extent: Extent,
+    schema: Schema | None,
     format: str,
     limit: int | None,
 ) -> Download:
@@ -75,12 +50,10 @@ def rows_file(
         raise InputError(f"format: must be {' or '.join(MEDIA_TYPES)}")
     if limit is not None and limit < 1:
         raise InputError("limit: must be at least 1")
-    if kafka is None:
-        raise InputError("this daemon has no topic from which to read the rows again")
     settings = settings.model_copy(update={"sample": 1.0})
     try:
         with ExitStack() as on_failure, PastRecords(kafka, settings, extent.since, extent.first_offsets) as past:
-            rows = _first(_rows_in(extent, past, settings, groups, name), limit)
+            rows = _first(_rows_in(extent, schema, past, settings, groups, name), limit)
             gathered = RowFile(rows, lambda field: not settings.ignores(field) and not field.startswith("\0"))
             gathered.write(file := on_failure.enter_context(TemporaryFile()), format == "csv")
             on_failure.pop_all()
@@ -92,7 +65,7 @@ def rows_file(
 
 
 def _rows_in(
-    extent: Extent, past: PastRecords, settings: MonitorSettings, groups: GroupNames, name: str
+    extent: Extent, schema: Schema | None, past: PastRecords, settings: MonitorSettings, groups: GroupNames, name: str
 ) -> Iterator[Rows]:
     batches: Iterator[Rows] = (rows_of_group(groups, name, rows) for rows in _spanned(extent, past, settings))
     with closing(scratch_database()) as database:
@@ -101,14 +74,14 @@ def _rows_in(
             outcomes = past.of_stream(OUTCOMES)
             batches = with_labels_so_far(settings.outcomes, settings.label, batches, outcomes, room, are_complete)
         for rows in filter(len, batches):
-            yield with_vector_spread(rows.take(in_places(rows, extent.places, extent.schema)), settings.prediction)
+            yield with_vector_spread(rows.take(in_places(rows, extent.places, schema)), settings.prediction)
 
 
 def _spanned(extent: Extent, past: PastRecords, settings: MonitorSettings) -> Iterator[Rows]:
     """Yields the records of all groups within the times and offsets, and raises `InputError` if there are none."""
     count, unfinished = 0, dict(extent.last_offsets)
     for rows in filter(len, past.records()):
-        inside = rows.take(extent.spans(rows))
+        inside = rows.take(_is_within(extent, rows))
         count += len(inside)
         yield inside
         partitions, offsets = rows.stamps["partition"], rows.stamps["offset"]
@@ -120,6 +93,18 @@ def _spanned(extent: Extent, past: PastRecords, settings: MonitorSettings) -> It
         since = "" if extent.since is None else f", which began at {time_text(extent.since)}"
         cause = "" if past.is_whole(RECORDS) else "; retention has removed them"
         raise InputError(f"{settings.topic} holds none of the records of the incident{since}{cause}")
+
+
+def _is_within(extent: Extent, rows: Rows) -> Bools:
+    inside, partitions, offsets = np.ones(len(rows), bool), rows.stamps["partition"], rows.stamps["offset"]
+    if extent.since is not None:
+        inside &= rows.times >= extent.since
+    if extent.until is not None:
+        inside &= rows.times < extent.until
+    for number in np.unique(partitions[partitions >= 0]).tolist():
+        last = extent.last_offsets.get(number, -1) if extent.last_offsets else np.inf
+        inside &= (partitions != number) | ((offsets >= extent.first_offsets.get(number, 0)) & (offsets <= last))
+    return inside
 
 
 def _first(batches: Iterable[Rows], limit: int | None) -> Iterator[Rows]:

@@ -48,7 +48,7 @@ class Worker:
         publisher: Publisher,
     ) -> None:
         """Loads the state, so that the first scrape has the open incidents. Errors name the config's `location`."""
-        self.settings, self.location, self._source_of, self._publisher = settings, location, source_of, publisher
+        self.settings, self.location, self.source_of, self._publisher = settings, location, source_of, publisher
         self.snapshots = [Snapshot(settings.name, settings.topic, settings)]
         self.offsets: dict[tuple[str, int], int] = {}
         self.has_worked = False  # in this run or an earlier one
@@ -125,7 +125,7 @@ class Worker:
 
     def _open(self) -> Session:
         assert self._file is not None
-        session = self._session = Session(self.settings, self._file, self._source_of, self._publisher)
+        session = self._session = Session(self.settings, self._file, self.source_of, self._publisher)
         self.has_worked |= session.was_restored
         self.snapshots = session.snapshots()
         return session

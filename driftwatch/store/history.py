@@ -1,6 +1,6 @@
 """A monitor's history in SQLite: a point and the details of each window, roll-ups of the points, and a timeline.
 
-Every few points of one level are rolled up into one of the next, so that any range of time is a few hundred points. They
+Every few points of one level are rolled up into one of the next, so that any range is a few hundred points. They
 are counted and not cut by the clock, since windows may be seconds or weeks apart, or have no time at all.
 """
 
@@ -83,8 +83,10 @@ class HistoryStore:
     def extent(self, monitor: str) -> tuple[bool, float, float] | None:
         """Says whether a monitor's points have times, and gives the first and the last time or else row."""
         query = "SELECT min(time), max(time), min(row), max(row) FROM points WHERE monitor = ?"
-        first, last, first_row, last_row = next(iter(self._run(query, monitor)), [None] * 4)
-        return None if first_row is None else (False, first_row, last_row) if first is None else (True, first, last)
+        for first, last, first_row, last_row in self._run(query, monitor):
+            if first_row is not None:
+                return (False, first_row, last_row) if first is None else (True, first, last)
+        return None
 
     def points(self, monitor: str, lane: str, by_time: bool, span: tuple[float, float], most: int) -> list[Point]:
         """Gives a lane's points within a span of times or rows, as finely as `most` of them allow."""
@@ -121,10 +123,6 @@ class HistoryStore:
 
     def entries_of(self, monitor: str, incident: str) -> list[Entry]:
         return self._entries("+monitor = ? AND incident = ?", -1, monitor, incident)
-
-    def incidents(self, monitor: str) -> list[str]:
-        query = "SELECT incident FROM timeline WHERE monitor = ? AND type = 'incident_resolved'"
-        return [incident for (incident,) in self._run(query, monitor)]
 
     def _add_point(self, series: tuple[str, str], level: int, point: Point, noted: float) -> None:
         value = encode(point.record, level=PACKING_LEVEL)

@@ -268,7 +268,8 @@ class ComparisonRecord(Record):
     left_out: dict[str, str]
     give_aways: tuple[str, ...]
     model: ModelReportRecord | None
-    cells: tuple[tuple[int, float, float, bool], ...]
+    cells: tuple[tuple[int, float, float, bool, int], ...]
+    leaves: tuple[tuple[tuple[BoxRecord, ...], ...], ...]  # by tree and leaf
     ordinary: tuple[FindingRecord | RegionRecord, ...]
     features: tuple[FeatureRecord, ...]
     slices: tuple[SliceRecord, ...]

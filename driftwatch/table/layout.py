@@ -42,7 +42,7 @@ class Layout:
 
     #: The dotted names that are objects. A column that merely has a dot in its name is in none.
     nested: frozenset[str] = frozenset()
-    #: Whether each field of the filter, the group and the time is a `NUMBER`, `TEXT` or `BOOLEAN`. Sorted by name.
+    #: Whether each field of the filter, the group and the time is a `NUMBER`, `TEXT`, `BOOLEAN` or a time, by name.
     types: tuple[tuple[str, str], ...] = ()
     #: One of the `TIME_UNITS`, or another spelling above. Whoever converts the times first must set `OTHER_TIME`.
     time: str | None = None
@@ -93,7 +93,9 @@ def _type_of(column: Column) -> str | None:
         return None
     if isinstance(column, Numbers):
         return NUMBER
-    texts = (column.names[code] for code in np.unique(column.present).tolist())
+    texts = [column.names[code] for code in np.unique(column.present).tolist()]
+    if all(dates := [_ISO.fullmatch(text) for text in texts[:LAYOUT_TEST_ROWS]]):
+        return ZONED_TIME if any(each and each["zone"] for each in dates) else PLAIN_TIME
     return BOOLEAN if all(text.lower() in ("true", "false") for text in texts) else TEXT
 
 

@@ -63,6 +63,12 @@ class Schema:
         """The columns of the rows that it reads."""
         return list(dict.fromkeys([*self.features, *self.role_types, *self.model_fields, *self.slices]))
 
+    @cached_property
+    def sliceable(self) -> tuple[str, ...]:
+        """The columns by which its rows can be sliced, those of the setting `slices` first."""
+        names = (*self.slices, *(self.names if self.keeps_values else ()))
+        return tuple(name for name in dict.fromkeys(names) if name not in (self.label, self.entity))
+
     @property
     def prediction_fields(self) -> list[str]:
         return list(self.prediction.fields.values()) if self.prediction else []

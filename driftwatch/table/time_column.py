@@ -49,25 +49,25 @@ class TimeColumn:
     """Learns how a table writes its times, and turns them into Unix seconds, batch after batch."""
 
     def __init__(self, name: str | None) -> None:
-        self._name = name or ""
+        self.name = name or ""
         self._spelling: Spelling | None = None
         self._cells = 0  # those that have shown the spelling
 
     def look_ahead(self, batches: Iterable[Rows]) -> None:
         """Learns the spelling from as many batches as that takes."""
         for rows in batches:
-            self._learn(rows.column(self._name))
+            self._learn(rows.column(self.name))
             # Seconds that were counted from some start pass for days, until they leave their range.
-            if self._has_left_its_days(rows.column(self._name)):
+            if self._has_left_its_days(rows.column(self.name)):
                 self._spelling = "ordinary"
             if self._is_settled and self._spelling not in _DAY_COUNTS:
                 return
 
     def read(self, rows: Rows) -> Rows:
         """Gives the rows with times that any reader takes. Raises `InputError` if they have two readings."""
-        if not self._name or self._name not in rows.columns:
+        if not self.name or self.name not in rows.columns:
             return rows
-        column = rows.columns[self._name]
+        column = rows.columns[self.name]
         self._learn(column)
         if self._spelling == "ordinary":
             return rows
@@ -84,7 +84,7 @@ class TimeColumn:
             raise self._error("began like a count of days, such as a spreadsheet's 45292, and goes on like seconds")
         if self._spelling in (DAY_FIRST, MONTH_FIRST) and _orders_shown(_year_last(column)) - {self._spelling}:
             raise self._error("has some dates with the day first, and some with the month first")
-        return rows.having({**rows.columns, self._name: Numbers(self.seconds_in(column))})
+        return rows.having({**rows.columns, self.name: Numbers(self.seconds_in(column))})
 
     @property
     def is_ordinary(self) -> bool:
@@ -128,7 +128,7 @@ class TimeColumn:
         return bool(np.count_nonzero((numbers >= end) & (numbers < 10 * end)) > (1 - MIN_TYPED_SHARE) * len(numbers))
 
     def _error(self, cause: str) -> InputError:
-        return InputError(f"time: {shown(self._name)} {cause}. Write the whole year first, as in 2024-03-01.")
+        return InputError(f"time: {shown(self.name)} {cause}. Write the whole year first, as in 2024-03-01.")
 
 
 def spelling_of_numbers(sample: Column) -> Spelling | None:

@@ -2,7 +2,6 @@ import csv
 import io
 import socket
 import stat
-from dataclasses import replace
 from pathlib import Path
 from threading import Thread
 
@@ -12,17 +11,18 @@ import pytest
 from driftwatch.cli.incident_rows import rows as rows_command
 from driftwatch.config.models import MonitorSettings
 from driftwatch.errors import InputError
+from driftwatch.monitor.events import Extent
 from driftwatch.monitor.group_names import GroupNames
 from driftwatch.outputs import row_files
 from driftwatch.outputs.settings import HttpSettings
 from driftwatch.outputs.web.directory import RequestError
 from driftwatch.outputs.web.download import Download
 from driftwatch.runtime.cluster.peers import Peers
-from driftwatch.runtime.incident_rows import Extent, rows_file
+from driftwatch.runtime.incident_rows import rows_file
 from driftwatch.sources import demo
 from driftwatch.table.flattening import everything, rows_of_records
 
-ALL = Extent((), None, None, {}, {}, None)
+ALL = Extent((), None, None, {}, {})
 OUTCOMES = {"topic": demo.OUTCOMES_TOPIC, "key": demo.KEY, "wait": demo.WAIT}
 DEMO = MonitorSettings.model_validate({"name": "m", "topic": demo.TOPIC, "label": demo.LABEL, "outcomes": OUTCOMES})
 
@@ -73,8 +73,8 @@ def test_the_demo_gives_its_past_without_disturbing_its_stream():
     topics = demo.DemoTopics(0, endless=True)
     live = topics.source(DEMO.topics["records"])
     given = [record[demo.KEY] for _ in range(30) for record in live.read(0).records]
-    extent = replace(ALL, since=demo.START_TIME + 10 * demo.BATCH_SECONDS)
-    download = rows_file(topics.source, DEMO, GroupNames(DEMO, b""), "m", extent, "parquet", None)
+    extent = ALL._replace(since=demo.START_TIME + 10 * demo.BATCH_SECONDS)
+    download = rows_file(topics.source, DEMO, GroupNames(DEMO, b""), "m", extent, None, "parquet", None)
     content = b"".join(download)
     table = pq.read_table(io.BytesIO(content)).to_pydict()
     assert table[demo.KEY] == given[1000:] and download.size == len(content)
@@ -82,12 +82,10 @@ def test_the_demo_gives_its_past_without_disturbing_its_stream():
     assert live.read(0).records[0][demo.KEY] == given[-1] + 1
 
 
-@pytest.mark.parametrize(
-    ("kind", "limit", "cause"), [("xlsx", None, "format"), ("csv", 0, "limit"), ("csv", 1, "topic")]
-)
+@pytest.mark.parametrize(("kind", "limit", "cause"), [("xlsx", None, "format"), ("csv", 0, "limit")])
 def test_a_wrong_request_is_refused(kind, limit, cause):
     with pytest.raises(InputError, match=cause):
-        rows_file(None, DEMO, GroupNames(DEMO, b""), "m", ALL, kind, limit)
+        rows_file(None, DEMO, GroupNames(DEMO, b""), "m", ALL, None, kind, limit)
 
 
 def response(status, headers, content):

@@ -1,7 +1,6 @@
 import io
 import json
 import time
-from dataclasses import replace
 from random import Random
 
 import pyarrow.parquet as pq
@@ -11,12 +10,13 @@ from confluent_kafka.admin import AdminClient
 
 from driftwatch.config.models import MonitorSettings
 from driftwatch.errors import InputError
+from driftwatch.monitor.events import Extent
 from driftwatch.monitor.group_names import GroupNames
 from driftwatch.rules.box import Box
 from driftwatch.rules.conditions import Interval, OneOf
 from driftwatch.rules.scope import Scope
 from driftwatch.rules.union import BoxUnion
-from driftwatch.runtime.incident_rows import Extent, rows_file
+from driftwatch.runtime.incident_rows import rows_file
 from driftwatch.sources.kafka.settings import KafkaSettings
 from driftwatch.table.flattening import rows_of_records
 from driftwatch.table.layout import Layout
@@ -28,7 +28,7 @@ PLACES = (
     BoxUnion((Box((Interval(column="user.income", low=60), OneOf(column="plan", values=frozenset(["basic"])))),)),
     BoxUnion((Box((Interval(column="user.income", high=5, missing=True),)),)),
 )
-ALL = Extent((), None, None, {}, {}, None)
+ALL = Extent((), None, None, {}, {})
 
 
 def record_of(number, random):
@@ -59,7 +59,7 @@ def fetch(broker, client):
     def fetch(extent, name="m", limit=None, address=broker.address, **given):
         kafka = KafkaSettings.model_validate({"bootstrap_servers": address, "client": client})
         settings = MonitorSettings.model_validate({"name": "m", "label": "label", **given})
-        download = rows_file(kafka, settings, GroupNames(settings, b""), name, extent, "parquet", limit)
+        download = rows_file(kafka, settings, GroupNames(settings, b""), name, extent, None, "parquet", limit)
         return pq.read_table(io.BytesIO(b"".join(download))).to_pandas(), download.note
 
     return fetch
@@ -78,7 +78,7 @@ def trim(broker, topic, offset, partitions=3):
 @pytest.mark.parametrize("delay", [0, 7200, -7200], ids=["on time", "backfilled", "in local time"])
 def test_the_file_has_the_rows_that_the_sql_selects(broker, fetch, tmp_path, delay):
     given = {"topic": topic_of(broker, delay), "time": "at", "where": {"channel": {"not": "test"}}, "sample": 0.01}
-    extent = replace(ALL, places=PLACES, since=START + 10_000, until=START + 25_000)
+    extent = ALL._replace(places=PLACES, since=START + 10_000, until=START + 25_000)
     table, note = fetch(extent, "m/north", group_by="tenant", ignore=["secret"], **given)
 
     where = MonitorSettings.model_validate({"name": "m", **given}).where
@@ -96,7 +96,7 @@ def test_the_file_has_the_rows_that_the_sql_selects(broker, fetch, tmp_path, del
 def test_late_labels_are_joined_and_a_record_without_one_stays(broker, fetch):
     outcomes = [stamped({"id": each["id"], "label": "bad"}, each["at"] / 1000 + 100) for each in RECORDS[:5000:2]]
     late = {"topic": broker.topic(outcomes, partitions=2), "key": "id", "wait": "10m"}
-    given, extent = {"topic": topic_of(broker), "time": "at"}, replace(ALL, since=START + 5 * 1000)
+    given, extent = {"topic": topic_of(broker), "time": "at"}, ALL._replace(since=START + 5 * 1000)
 
     def labels(**more):
         table, note = fetch(extent, outcomes=late | more, **given)
@@ -114,15 +114,15 @@ def test_late_labels_are_joined_and_a_record_without_one_stays(broker, fetch):
 def test_responses_are_joined(broker, fetch):
     answers = [stamped({"id": each["id"], "score": n / SIZE}, each["at"] / 1000 + 1) for n, each in enumerate(RECORDS)]
     given = {"topic": topic_of(broker), "prediction": "score", "responses": {"topic": broker.topic(answers)}}
-    table, _ = fetch(replace(ALL, since=START + 5 * 1000, until=START + 5 * 2000), **given)
+    table, _ = fetch(ALL._replace(since=START + 5 * 1000, until=START + 5 * 2000), **given)
     assert sorted(table["score"]) == [n / SIZE for n in range(1000, 2000)]
     assert not [name for name in table if "\0" in name]
 
 
 def test_a_stream_without_times_goes_by_offsets(broker, fetch):
-    topic, extent = topic_of(broker), replace(ALL, first_offsets={0: 100, 1: 100, 2: 99})
+    topic, extent = topic_of(broker), ALL._replace(first_offsets={0: 100, 1: 100, 2: 99})
     assert numbers_in(fetch(extent, topic=topic)[0]) == list(range(299, SIZE))
-    extent = replace(extent, last_offsets={0: 200, 1: 199, 2: 199})
+    extent = extent._replace(last_offsets={0: 200, 1: 199, 2: 199})
     assert numbers_in(fetch(extent, topic=topic)[0]) == list(range(299, 601))
     assert numbers_in(fetch(extent, topic=topic, limit=5)[0]) == list(range(299, 304))
     trim(broker, topic, 150)
@@ -132,11 +132,11 @@ def test_a_stream_without_times_goes_by_offsets(broker, fetch):
 
 def test_what_retention_has_removed_is_said(broker, fetch):
     trim(broker, topic := topic_of(broker), 1000)
-    assert fetch(replace(ALL, since=START + 5 * 3010), topic=topic, time="at")[1] is None
-    table, note = fetch(replace(ALL, since=START + 5 * 2000), topic=topic, time="at")
+    assert fetch(ALL._replace(since=START + 5 * 3010), topic=topic, time="at")[1] is None
+    table, note = fetch(ALL._replace(since=START + 5 * 2000), topic=topic, time="at")
     assert numbers_in(table) == list(range(3000, SIZE)) and f"retention has left in {topic}" in note
     with pytest.raises(InputError, match=r"holds none of the records .* retention has removed them"):
-        fetch(replace(ALL, since=START, until=START + 1000), topic=topic, time="at")
+        fetch(ALL._replace(since=START, until=START + 1000), topic=topic, time="at")
 
 
 def test_a_topic_that_cannot_be_read_is_an_error_before_any_byte(fetch):

@@ -26,7 +26,9 @@ def unix(times):
 
 def history(folder, cells):
     pd.DataFrame({"x": 1, "AT": cells}).to_csv(folder / "a.csv", index=False)
-    batches = read_history(folder / "a.csv", lambda: read_batches(folder / "a.csv", FileOptions()), ["at"], "at")
+    batches = read_history(
+        folder / "a.csv", lambda: read_batches(folder / "a.csv", FileOptions()), ["at"], TimeColumn("at")
+    )
     return np.concatenate([times_in(rows.column("at")) for rows in batches]).tolist()
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from driftwatch.compute.arrays import Bools, Floats, Ints
 from driftwatch.detectors.features.distances import MAX_SINGLE_VALUES, Distances, counts_by_part
 from driftwatch.detectors.features.figures import Bar
-from driftwatch.rules.redaction import MIN_SHOWN_ENTITIES, MIN_SHOWN_ROWS
+from driftwatch.rules.redaction import MIN_SHOWN_ENTITIES, MIN_SHOWN_ROWS, first_of_each_entity
 from driftwatch.stats.pooled_sample import PooledSample
 from driftwatch.table.plain_columns import may_be_shown
 from driftwatch.trees.binning import Binned, CategoryBins, NumberBins
@@ -31,12 +31,10 @@ def histograms(pooled: PooledSample, binned: Binned, counts: Floats, distances: 
 
 
 def _entities_in(pooled: PooledSample, binned: Binned) -> Floats:
-    """Gives for each bin a lower bound on its entities, by counting only the first row of each."""
+    """Gives for each bin a lower bound on its entities."""
     if pooled.schema.entity is None:
         return np.full(binned.bins.starts[-1], float(MIN_SHOWN_ENTITIES))
-    entities = pooled.rows.categories(pooled.schema.entity).codes
-    is_first = entities < 0
-    is_first[np.unique(entities, return_index=True)[1]] = True
+    is_first = first_of_each_entity(pooled.rows, pooled.schema)
     return np.asarray(counts_by_part(binned.take(is_first), np.zeros(is_first.sum(), np.int64), 1)[0])
 
 

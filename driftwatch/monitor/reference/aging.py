@@ -63,7 +63,7 @@ def without_ordinary_findings(
     }
     # What is ordinary explains nothing that stands out.
     drift = {kind: replace(own, explained_by=None) if own.explained_by in quiet else own for kind, own in drift.items()}
-    cells = tuple((*cell[:3], False) for cell in comparison.cells) if "concept" in quiet else comparison.cells
+    cells = tuple((*cell[:3], False, cell[4]) for cell in comparison.cells) if "concept" in quiet else comparison.cells
     comparison = replace(comparison, drift=drift, findings=tuple(kept), ordinary=tuple(ordinary), cells=cells)
     return replace(evaluation, comparison=comparison)
 

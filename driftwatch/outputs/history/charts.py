@@ -99,7 +99,12 @@ def _most_moved(points: Sequence[Point]) -> list[str]:
 
 def _described(point: Point, features: Mapping[str, str]) -> Json:
     record = point.record
-    described = {"row": point.row, "time": time_text(point.time), "windows": record.windows, "window": record.worst}
+    described: Json = {
+        "row": point.row,
+        "time": time_text(point.time),
+        "windows": record.windows,
+        "window": record.worst,
+    }
     described |= _nested(record.mean, features)
     if record.windows > 1:
         described["first"] = {"row": record.first[0], "time": time_text(record.first[1])}

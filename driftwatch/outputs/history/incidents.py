@@ -14,20 +14,15 @@ RESOLVED = "incident_resolved"
 ENDING_KEYS = ("reason", "superseded_by", "back_to")
 
 
-def incident_ids(snapshot: Snapshot) -> list[str]:
-    resolved = snapshot.history.incidents(snapshot.name) if snapshot.history else []
-    return [*(each.id for each in snapshot.incidents), *resolved]
-
-
 def record_of(snapshot: Snapshot, incident: str) -> Json | None:
     """Gives all that is known of an incident, with each region's SQL in every dialect, or None if it is not kept."""
     entries = snapshot.history.entries_of(snapshot.name, incident) if snapshot.history else []
     if not (found := _found(snapshot, incident, entries)):
         return None
-    record, redaction = found[0], snapshot.redaction
+    (record, extent), redaction = found, snapshot.redaction
     until = moment_in(record["resolved"]["time"]) if record.get("resolved", {}).get("time") else None
     for region in record["regions"]:
-        since = moment_in(region["began"]["time"]) if region["began"]["time"] else None
+        since = extent.since if extent else moment_in(began) if (began := region["began"]["time"]) else None
         region["queries"] = redaction.scope.queries([region.get("region_sql", region["sql"])], since, until)
     timeline = [_line(each) for each in entries]
     if not any(each.type == "incident_opened" for each in entries):  # an older release opened it, or very long ago
@@ -64,7 +59,7 @@ def _found(snapshot: Snapshot, incident: str, entries: list[Entry]) -> tuple[Jso
     if snapshot.status and (own := next((each for each in snapshot.incidents if each.id == incident), None)):
         return snapshot.described(own), snapshot.status.extent_of(own)
     if entry := next((each for each in reversed(entries) if each.type == RESOLVED), None):
-        return _resolved(snapshot, entry), entry.record.extent and Extent.from_record(entry.record.extent)
+        return _resolved(snapshot, entry), Extent.from_record(entry.record.extent) if entry.record.extent else None
     return None
 
 

@@ -26,7 +26,7 @@ def record_event(store: HistoryStore, event: Event, now: float) -> None:
         if not details["provisional"]:
             _record_window(store, event, moment)
     elif event.type == "reference_ready":
-        kept = {key: details[key] for key in ("lane", "version", "source") if key in details}
+        kept: Json = {key: details[key] for key in ("lane", "version", "source") if key in details}
         record_entry(store, event.monitor, event.type, None, moment, kept)
     elif event.type == "incident_resolved":
         record = EntryRecord(details, event.extent and event.extent.to_record())
@@ -54,7 +54,9 @@ def _record_window(store: HistoryStore, event: Event, moment: Moment) -> None:
         if [each.record.details["model_version"] for each in latest] != [version]:
             record_entry(store, event.monitor, "model_version", None, moment, {"model_version": version})
     figures = {
-        name: _rounded(value) for name, value in _series(window, lane) if value is not None and math.isfinite(value)
+        name: _rounded(float(value))
+        for name, value in _series(window, lane)
+        if value is not None and math.isfinite(value)
     }
     store.add_window(event.monitor, lane.value, moment, figures, _kept_of(window))
 
@@ -86,7 +88,7 @@ def _kept_of(window: Json) -> Any:
         each if at < KEPT_HISTOGRAMS or each["role"] == LABEL else {**each, "bins": []}
         for at, each in enumerate(features)
     )
-    dropped = {"changing_regions": [], "left_out": {}, "features": list(features)}
+    dropped: Json = {"changing_regions": [], "left_out": {}, "features": list(features)}
     return _rounded({key: own for key, own in {**window, **dropped}.items() if key not in ("type", "id", "monitor")})
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from driftwatch.outputs.text.results import LANE_SUFFIXES, Json, column_notes, incident_text, printable, version_line
 from driftwatch.outputs.text.incident_record import status_text
+from driftwatch.outputs.text.results import LANE_SUFFIXES, Json, column_notes, incident_text, printable, version_line
 from driftwatch.table.quoting import shown
 
 

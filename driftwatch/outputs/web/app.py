@@ -4,7 +4,7 @@ import asyncio
 import base64
 import binascii
 import hmac
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import get_args
@@ -17,14 +17,16 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from driftwatch.errors import InputError
 from driftwatch.outputs.metrics.exposition import exposition
 from driftwatch.outputs.settings import HttpSettings
 from driftwatch.outputs.web.directory import Body, Listing, MonitorDirectory, RequestError
-from driftwatch.outputs.web.pages import CONTENT_POLICY, fleet_page, monitor_page
+from driftwatch.outputs.web.download import Download
+from driftwatch.outputs.web.pages import CONTENT_POLICY, error_page, fleet_page, monitor_page
+from driftwatch.outputs.web.views import monitor_view
 from driftwatch.settings import is_loopback
 
 #: The actions under /api/ACTION/NAME, each with its HTTP method.
@@ -78,7 +80,7 @@ def web_app(settings: HttpSettings, url: str, directory: MonitorDirectory, is_re
         return _page(fleet_page(monitors.listing("overview")))
 
     def page(request: Request, monitors: MonitorDirectory, _: Body) -> Response:
-        return _page(monitor_page(monitors.ask(request.path_params["name"], "monitors", {})))
+        return _page(monitor_page(monitor_view(monitors, request.path_params["name"], dict(request.query_params))))
 
     def listing(request: Request, monitors: MonitorDirectory, _: Body) -> Response:
         kinds: list[Listing] = [kind for kind in get_args(Listing) if kind in request.query_params]
@@ -88,7 +90,8 @@ def web_app(settings: HttpSettings, url: str, directory: MonitorDirectory, is_re
         return _json(monitors.incident(request.query_params.get("id", "")))
 
     def command(action: str, request: Request, monitors: MonitorDirectory, body: Body) -> Response:
-        return _json(monitors.ask(request.path_params["name"], action, dict(request.query_params), body))
+        answer = monitors.ask(request.path_params["name"], action, dict(request.query_params), body)
+        return StreamingResponse(answer, headers=answer.headers) if isinstance(answer, Download) else _json(answer)
 
     return Starlette(
         routes=[
@@ -126,16 +129,21 @@ def _json(content: object) -> Response:
     return Response(msgspec.json.encode(content), media_type="application/json")
 
 
-def _page(html: str) -> Response:
-    return HTMLResponse(html, headers={"content-security-policy": CONTENT_POLICY, "cache-control": "no-store"})
+def _page(html: str, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    own = {"content-security-policy": CONTENT_POLICY, "cache-control": "no-store", **(headers or {})}
+    return HTMLResponse(html.encode(errors="replace"), status, own)
 
 
 def _error_response(request: Request, error: Exception) -> Response:
+    """Answers with JSON under /api, and elsewhere with a page for people."""
+    status, message, headers = error.status if isinstance(error, RequestError) else 400, str(error), None
     if isinstance(error, HTTPException):
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-    if isinstance(error, TimeoutError):
-        return JSONResponse({"error": "the monitor has not answered yet; it may still do what was asked"}, 504)
-    return JSONResponse({"error": str(error)}, error.status if isinstance(error, RequestError) else 400)
+        status, message, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, TimeoutError):
+        status, message = 504, "the monitor has not answered yet; it may still do what was asked"
+    if (path := request.scope["path"]).startswith("/api/"):
+        return JSONResponse({"error": message}, status, headers)
+    return _page(error_page(status, message, path), status, headers)
 
 
 def _check_access(settings: HttpSettings, request: Request) -> None:

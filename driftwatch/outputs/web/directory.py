@@ -1,15 +1,15 @@
 """Finds a monitor by its name, whether it runs in this process or on another replica."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from driftwatch.errors import did_you_mean
-import math
-from driftwatch.table.quoting import shown
 from driftwatch.outputs.history.charts import history_of, window_of
-from driftwatch.outputs.history.incidents import incident_ids, incidents_within, record_of
+from driftwatch.outputs.history.incidents import incidents_within, record_of
 from driftwatch.outputs.snapshot import Snapshot, Snapshots
+from driftwatch.table.quoting import shown
 
 Json = dict[str, Any]
 #: A request's body, in the parts in which it arrives, or None if it has none.
@@ -17,7 +17,7 @@ Body = Iterable[bytes] | None
 #: Carries out a command, given the monitor's name, the action, its options and the request's body.
 Control = Callable[[str, str, dict[str, str], Body], Any]
 #: How much a list of monitors says about each.
-Listing = Literal["name", "summary", "overview", "incident_ids"]
+Listing = Literal["name", "summary", "overview"]
 
 
 class RequestError(Exception):
@@ -39,6 +39,9 @@ class RemoteMonitors(Protocol):
 
     def ask(self, name: str, action: str, options: dict[str, str], body: Body) -> Any:
         """Forwards an action to the replica that runs the monitor, and returns its answer."""
+
+    def incident(self, incident: str) -> Json | None:
+        """Gives the record of an incident, if one of them has it."""
 
     def gauges(self) -> dict[str, float]:
         """Returns this replica's metrics about the cluster, by name."""
@@ -72,18 +75,16 @@ class MonitorDirectory:
 
     def incident(self, incident: str) -> Any:
         """Gives the record of an incident, whichever monitor has it."""
-        owner = next((each["name"] for each in self.listing("incident_ids") if incident in each["incidents"]), None)
-        if owner is None:
-            raise _no_such_incident(incident)
-        return self.ask(owner, "incidents", {"id": incident})
+        own = next(filter(None, (record_of(each, incident) for each in self.snapshots())), None)
+        if record := own or (self.remote_monitors and self.remote_monitors.incident(incident)):
+            return record
+        raise _no_such_incident(incident)
 
 
 def entry_of(snapshot: Snapshot, kind: Listing) -> Json:
     """Returns a monitor's entry in a list of the given kind."""
     if kind == "name":
         return {"name": snapshot.name, "state": snapshot.state}
-    if kind == "incident_ids":
-        return {**entry_of(snapshot, "name"), "incidents": incident_ids(snapshot)}
     return snapshot.summary() if kind == "summary" else snapshot.overview()
 
 

@@ -4,47 +4,16 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
+from driftwatch.outputs.text.features import bin_text
 from driftwatch.outputs.text.results import Json, leaf_text
 from driftwatch.trees.fitted_tree import FittedTree
 
-#: A bar shows so many classes, and the rest as one. style.css has a shade for each.
+#: A bar shows so many classes, and the rest as one. style.css has a colour for each.
 MAX_CLASSES_DRAWN = 5
-#: Under its lowest point a chart leaves this share of its range free, taking the range to be at least so wide. Chosen
-#: for looks.
-MIN_CHART_RANGE, CHART_MARGIN_SHARE = 0.01, 1 / 8
-#: An incident's bar is at least so many percent wide, so that a short one stays visible.
-MIN_INCIDENT_BAR_WIDTH = 0.5
+#: The lowest range of a quantity has so many percent of the full colour. Chosen for looks.
+LIGHTEST_SHADE = 18
 #: A cell on which the trees are so far apart gets the strongest colour. Chosen for looks.
 FULL_COLOUR_DISTANCE = 0.8
-
-
-def chart(history: Sequence[Json], measure: str, incidents: Sequence[Json]) -> dict[str, Any]:
-    """Lays out a line chart of one affinity over the windows, with its expected level, its floor and incidents."""
-    points = list(history) if len(history) > 1 else [history[0], {**history[0], "row": history[0]["row"] + 1}]
-    first, last = points[0]["row"], points[-1]["row"]
-    lowest = min(point[line][measure] for point in points for line in ("affinity", "affinity_floor"))
-    bottom = max(lowest - max(1 - lowest, MIN_CHART_RANGE) * CHART_MARGIN_SHARE, 0)
-
-    def x(row: int) -> float:
-        return round(100 * min(max((row - first) / max(last - first, 1), 0), 1), 2)
-
-    def line(name: str) -> str:
-        return " ".join(f"{x(point['row'])},{100 * (1 - point[name][measure]) / (1 - bottom):.2f}" for point in points)
-
-    spans = [
-        (each["kind"], x(each["opened"]["row"]), x(each["resolved"]["row"]) if "resolved" in each else 100)
-        for each in incidents
-    ]
-    return {
-        "lines": {name: line(name) for name in ("affinity", "expected_affinity", "affinity_floor")},
-        "bottom": bottom,
-        "spans": [
-            {"kind": kind, "x": start, "width": max(end - start, MIN_INCIDENT_BAR_WIDTH)}
-            for kind, start, end in spans
-            if end > 0
-        ],
-        "ends": [points[0], history[-1]],
-    }
 
 
 def mosaic(cells: Sequence[Json]) -> list[dict[str, Any]]:
@@ -70,18 +39,38 @@ def mosaic(cells: Sequence[Json]) -> list[dict[str, Any]]:
     return sorted(tiles, key=lambda tile: tile["changed"])  # outlines last, so that no neighbour covers them
 
 
-def class_bars(region: Json) -> dict[str, list[tuple[str, float]]]:
-    """Gives each sample's stacked bar: the shares of the class that moved, the commonest others and the rest."""
+def class_shares(region: Json) -> list[dict[str, Any]]:
+    """Lists the classes of a region's stacked bars, each with its colour and its share on both sides.
+
+    The ranges of a quantity keep their order and go from light to dark. Else the class that moved comes first.
+    """
     classes = {side: shares for side, shares in (region["classes"] or {}).items() if shares}
     names = list(next(iter(classes.values()), {}))
-    if not region.get("mean"):
-        names.sort(key=lambda name: (name != region["moved_class"], -sum(shares[name] for shares in classes.values())))
+
+    def row(name: str, colour: str, members: Sequence[str]) -> dict[str, Any]:
+        shares = {side: sum(own.get(each, 0) for each in members) for side, own in classes.items()}
+        return {"name": name, "colour": colour, **shares}
+
+    if region.get("mean"):
+        steps = [
+            round(LIGHTEST_SHADE + (100 - LIGHTEST_SHADE) * at / max(len(names) - 1, 1)) for at in range(len(names))
+        ]
+        shades = (f"color-mix(in oklab, var(--ramp) {step}%, var(--card))" for step in steps)
+        return [row(name, shade, [name]) for name, shade in zip(names, shades, strict=True)]
+    names.sort(key=lambda name: (name != region["moved_class"], -sum(own.get(name, 0) for own in classes.values())))
     drawn, rest = names[:MAX_CLASSES_DRAWN], names[MAX_CLASSES_DRAWN:]
-    return {
-        side: [(name, shares[name]) for name in drawn]
-        + ([("others", sum(shares[name] for name in rest))] if rest else [])
-        for side, shares in classes.items()
-    }
+    rows = [row(name, f"var(--class{at})", [name]) for at, name in enumerate(drawn)]
+    return rows + [row(f"{len(rest)} others", "var(--before)", rest)] * bool(rest)
+
+
+def histogram(feature: Json) -> list[dict[str, Any]]:
+    """Lists a feature's bins and then its missing values, each with its bars' heights."""
+    bins = [{**each, "text": bin_text(each)} for each in feature["bins"]]
+    bins += [{**feature["missing"], "text": "missing"}] if bins and any(feature["missing"].values()) else []
+    highest = max((each[side] for each in bins for side in ("reference", "current")), default=0) or 1
+    return [
+        {**each, "heights": [round(100 * each[side] / highest) for side in ("reference", "current")]} for each in bins
+    ]
 
 
 def outline(tree: FittedTree) -> list[dict[str, Any]]:

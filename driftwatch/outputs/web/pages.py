@@ -2,53 +2,57 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from functools import cache
+from importlib.resources import files
 from typing import Any
+from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from driftwatch.detectors.registry import DETECTORS
+from driftwatch.monitor.lanes import Lane
 from driftwatch.outputs.snapshot import BLIND_STATES
+from driftwatch.outputs.text import commands, features, incident_record, served_model
 from driftwatch.outputs.text import results as text
-from driftwatch.outputs.text import served_model
 from driftwatch.outputs.text.results import Json
-from driftwatch.outputs.web import drawings
+from driftwatch.outputs.web import charts, drawings, summaries
+from driftwatch.table.parsing.times import time_text
 from driftwatch.trees.fitted_tree import FittedTree
 
-_SCRIPT = """
-for (const button of document.querySelectorAll("button.copy")) button.onclick = async () => {
-  getSelection().selectAllChildren(button.previousElementSibling);
-  try { await navigator.clipboard.writeText(button.previousElementSibling.textContent); button.textContent = "Copied"; }
-  catch { button.textContent = document.execCommand("copy") ? "Copied" : "Selected"; }
-};
-const isBusy = () => document.hidden || !getSelection().isCollapsed || document.querySelector("details[open]");
-if ("live" in document.body.dataset) setInterval(() => isBusy() || location.reload(), 30000);
-"""
+_SCRIPT = files("driftwatch.outputs.web").joinpath("templates/page.js").read_text(encoding="utf-8")
 _SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
-CONTENT_POLICY = f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{_SCRIPT_HASH}'"
+CONTENT_POLICY = (
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; connect-src 'self'; form-action 'self'; "
+    f"script-src 'sha256-{_SCRIPT_HASH}'"
+)
 
 
 def fleet_page(monitors: Sequence[Json]) -> str:
     """Renders the page of all monitors, the most urgent first."""
-
-    def urgency(monitor: Json) -> tuple[bool, bool, bool]:
-        kinds = {incident["kind"] for incident in monitor["incidents"]}
-        return "concept" not in kinds, monitor["state"] not in BLIND_STATES, not kinds
-
-    return _render("fleet.html", monitors=sorted(monitors, key=urgency))
+    groups: dict[str, list[Json]] = {}
+    for each in monitors:
+        groups.setdefault(each["name"].rpartition("/")[0], []).append(each)
+    return _render("fleet.html", monitors=monitors, groups=groups, home="./", is_live=True)
 
 
-def monitor_page(monitor: Json) -> str:
-    return _render("monitor.html", monitor=monitor, home="../" * (1 + monitor["name"].count("/")))
+def monitor_page(view: Json) -> str:
+    """Renders what `views.monitor_view` has gathered."""
+    return _render("monitor.html", view=view, home="../" * (1 + view["monitor"]["name"].count("/")), is_live=True)
+
+
+def error_page(status: int, message: str, path: str) -> str:
+    """Renders why the page at a path cannot be shown."""
+    return _render("error.html", status=status, message=message, home="../" * (path.count("/") - 1) or "./")
 
 
 def comparison_report(result: Json, title: str) -> str:
     return _render("comparison.html", result=result, title=title)
 
 
-def replay_report(monitors: Sequence[Json], title: str) -> str:
-    return _render("replay.html", monitors=monitors, title=title)
+def replay_report(views: Sequence[Json], title: str) -> str:
+    return _render("replay.html", views=views, title=title)
 
 
 def tree_picture(tree: FittedTree) -> str:
@@ -59,8 +63,13 @@ def tree_picture(tree: FittedTree) -> str:
     )
 
 
-def _render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+def _render(template: str, is_live: bool = False, **values: Any) -> str:
+    return _environment().get_template(template).render(values, is_live=is_live, made=time_text(round(time.time())))
+
+
+def _link(query: Mapping[str, str], **changes: object) -> str:
+    """Gives the address of the same page with some options changed. None drops one."""
+    return "?" + urlencode({key: value for key, value in {**query, **changes}.items() if value is not None})
 
 
 @cache
@@ -73,9 +82,16 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
+        charts=charts,
         drawings=drawings,
+        summaries=summaries,
         text=text,
         model_text=served_model,
+        feature_text=features,
+        record_text=incident_record,
+        group_text=commands.group_text,
+        lanes=Lane,
+        link=_link,
         detectors=DETECTORS,
         blind=BLIND_STATES,
         script=_SCRIPT,
@@ -83,9 +99,15 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         count="{:,}".format,
-        percent=lambda share: f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}",
+        percent=lambda share: "?" if share is None else f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}",
         fixed=lambda number, digits=3: f"{number:.{digits}f}",
         moment=text.moment_text,
+        when=lambda moment: text.moment_text({"time": moment} if isinstance(moment, str) else moment).removeprefix(
+            "at "
+        ),
+        by_urgency=lambda incidents: sorted(incidents, key=summaries.urgency_of, reverse=True),
         words=lambda name: name.replace("_", " "),
+        arrows=lambda line: line.replace(" -> ", " → "),
+        sentence=lambda line: line[:1].upper() + line[1:],
     )
     return environment

@@ -77,15 +77,14 @@ def json_lines(path: Path, options: FileOptions) -> Iterator[str]:
                     yield from filter(str.strip, text)
 
 
-def read_history(path: Path, read: Batches, names: Collection[str], time: str | None) -> Iterator[Rows]:
-    """Yields a file's batches for a monitor, which needs the columns `names` and reads its times from `time`."""
+def read_history(path: Path, read: Batches, names: Collection[str], times: TimeColumn) -> Iterator[Rows]:
+    """Yields a file's batches for a monitor, which needs the columns `names` and reads its `times` so."""
 
     def batches() -> Iterator[Rows]:
         return (as_named(rows, names) for rows in read())
 
-    times = TimeColumn(time)
     for number, rows in enumerate(batches()):
-        if time and not number:
+        if times.name and not number:
             times.look_ahead([rows] if is_pipe(path) else chain([rows], islice(batches(), 1, None)))
         yield times.read(rows)
 

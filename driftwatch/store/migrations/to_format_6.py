@@ -45,7 +45,8 @@ def _change_session(database: sqlite3.Connection, session: Plain) -> None:
         for engine in lanes.values():
             engine.update(courses={}, latest_span=None)
             if engine["latest"]:
-                engine["latest"].update(features=[], slices=[])
+                cells = [[*cell, -1] for cell in engine["latest"]["cells"]]
+                engine["latest"].update(features=[], slices=[], cells=cells, leaves=[[], []])
             if engine["evaluator"]:
                 engine["evaluator"]["habits"] = {}
     for name, journal in session["journals"].items():
