@@ -123,8 +123,8 @@ class Monitor:
     def incidents(self) -> list[dict[str, Any]]:
         """The incidents that are open now."""
         pipeline = self._pipeline
-        incidents = ((name, each) for name in pipeline.names for each in pipeline.status(name).incidents)
-        return [{"monitor": name, **pipeline.redaction_for(name).applied(each.to_dict())} for name, each in incidents]
+        statuses = {name: pipeline.status(name) for name in pipeline.names}
+        return [{"monitor": name, **own.described(each)} for name, own in statuses.items() for each in own.incidents]
 
     def mask(self, incident: str | Mapping[str, Any], table: Any) -> Bools:
         """Marks a table's rows that pass the filter, and lie in the group and in a region of an open incident.

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from driftwatch.detectors.comparison import Comparison
 from driftwatch.monitor.events import Extent
-from driftwatch.monitor.incidents.announcements import extent_of
+from driftwatch.monitor.incidents.announcements import described, extent_of
 from driftwatch.monitor.incidents.course import Course
 from driftwatch.monitor.incidents.incident import Incident
 from driftwatch.monitor.redaction import Redaction
@@ -96,7 +96,7 @@ class Status:
     def described(self, incident: Incident) -> dict[str, Any]:
         """Gives an open incident with its figures at its opening and at its worst, as far as they may be shown."""
         course = self.courses.get(incident.id)
-        return dict(self.redaction.applied({**incident.to_dict(), **(course.to_dict() if course else {})}))
+        return dict(self.redaction.applied({**described(incident, course), **(course.to_dict() if course else {})}))
 
     def extent_of(self, incident: Incident) -> Extent:
         return extent_of(incident, self.courses.get(incident.id))

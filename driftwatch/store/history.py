@@ -1,7 +1,8 @@
-"""A monitor's history in SQLite: a point and the details of each window, roll-ups of the points, and a timeline.
+"""A monitor's history in SQLite: a point and the details of each window, roll-ups of those, and a timeline.
 
-Every few points of one level are rolled up into one of the next, so that any range is a few hundred points. They
-are counted and not cut by the clock, since windows may be seconds or weeks apart, or have no time at all.
+A row is a pack of neighbouring points, which compress far better together. A full pack is rolled up into one point of
+the next level, so that any range is a few hundred points. They are counted and not cut by the clock, as windows may
+be seconds or weeks apart, or have no time at all.
 """
 
 import math
@@ -11,18 +12,19 @@ from collections.abc import Collection, Sequence
 from threading import Lock
 from typing import Any, NamedTuple
 
+import msgspec
+
 from driftwatch.store.codec import decode, encode
 from driftwatch.store.records import EntryRecord, PointRecord
 
-HISTORY_TABLES = ("points", "windows", "timeline")
-#: So many points are rolled up into one.
-ROLLED_UP = 8
+HISTORY_TABLES = ("history", "timeline")
+PACK_SIZE = 8
 #: So many single windows are kept, which is over 400 days of hourly ones, and so many roll-ups of each level.
 MAX_WINDOWS, MAX_ROLL_UPS = 10_000, 2000
-#: The series by which a roll-up picks the window that is kept for as long as itself.
+#: The series by which a roll-up picks the window whose details it keeps.
 SEVERITY = "severity"
-#: History is written once and kept for long, so it is packed more tightly than the state.
-PACKING_LEVEL = 9
+#: What is complete is kept for long, and so compressed at this level.
+TIGHT_LEVEL = 9
 
 
 class Moment(NamedTuple):
@@ -33,11 +35,11 @@ class Moment(NamedTuple):
     noted: float
 
 
-class Point(NamedTuple):
-    number: int  # of its last window, as are the row and the time
-    row: int
-    time: float | None
-    record: PointRecord
+class _Pack(NamedTuple):
+    id: int
+    first: int  # the numbers of its windows
+    last: int
+    size: int  # its points
 
 
 class Entry(NamedTuple):
@@ -62,14 +64,13 @@ class HistoryStore:
     def add_window(self, monitor: str, lane: str, moment: Moment, figures: dict[str, float], details: Any) -> None:
         """Adds a lane's next window, rolls up what it completes, and thins what has become too much."""
         assert moment.row is not None
-        series, number = (monitor, lane), self._last_number(monitor, lane, 0) + 1
-        value = encode(details, level=PACKING_LEVEL)
-        self._run("INSERT INTO windows VALUES (NULL, ?, ?, ?, ?, ?)", *series, number, moment.noted, value)
-        record = PointRecord(1, (moment.row, moment.time), number, figures, {}, {})
-        self._add_point(series, 0, Point(number, moment.row, moment.time, record), moment.noted)
+        query = "SELECT max(last) FROM history WHERE monitor = ? AND lane = ? AND level = 0"
+        number, place = int(self._run(query, monitor, lane)[0][0] or 0) + 1, (moment.row, moment.time)
+        point = PointRecord(number, 1, place, place, number, figures, {}, {})
+        self._add((monitor, lane, 0), point, msgspec.Raw(msgspec.msgpack.encode(details)), moment.noted)
 
     def add_entry(self, monitor: str, entry: Entry) -> None:
-        value = encode(entry.record, level=PACKING_LEVEL)
+        value = encode(entry.record, level=TIGHT_LEVEL)
         self._run("INSERT INTO timeline VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", monitor, *entry[:2], *entry.moment, value)
 
     def rename(self, monitor: str, new_name: str) -> None:
@@ -82,40 +83,37 @@ class HistoryStore:
 
     def extent(self, monitor: str) -> tuple[bool, float, float] | None:
         """Says whether a monitor's points have times, and gives the first and the last time or else row."""
-        query = "SELECT min(time), max(time), min(row), max(row) FROM points WHERE monitor = ?"
+        query = "SELECT min(first_time), max(last_time), min(first_row), max(last_row) FROM history WHERE monitor = ?"
         for first, last, first_row, last_row in self._run(query, monitor):
             if first_row is not None:
                 return (False, first_row, last_row) if first is None else (True, first, last)
         return None
 
-    def points(self, monitor: str, lane: str, by_time: bool, span: tuple[float, float], most: int) -> list[Point]:
-        """Gives a lane's points within a span of times or rows, as finely as `most` of them allow."""
+    def points(self, monitor: str, lane: str, by_time: bool, span: tuple[float, float], most: int) -> list[PointRecord]:
+        """Gives a lane's points within a span of times or rows, as finely as about `most` of them allow."""
+        axis, levels = "time" if by_time else "row", defaultdict[int, list[_Pack]](list)
         query = f"""
-            SELECT level, number, id FROM points
-            WHERE monitor = ? AND lane = ? AND {"time" if by_time else "row"} BETWEEN ? AND ? ORDER BY level, number
+            SELECT level, id, first, last, size FROM history
+            WHERE monitor = ? AND lane = ? AND last_{axis} >= ? AND first_{axis} <= ? ORDER BY level, last
         """
-        levels = defaultdict[int, list[tuple[int, int]]](list)
-        for level, *own in self._run(query, monitor, lane, *span):
-            levels[level].append((own[0], own[1]))
-        chosen: list[tuple[int, int]] = []
-        for level in sorted(levels):
-            chosen = levels[level]
+        for level, *pack in self._run(query, monitor, lane, *span):
+            levels[level].append(_Pack(*pack))
+        points: list[PointRecord] = []
+        for level in _nearest_first(levels, _finest_level(levels, most)):
             # Finer levels have what is not rolled up yet, and coarser ones what has been thinned.
-            for other in sorted(levels, key=lambda other: abs(other - level)):
-                earlier = [own for own in levels[other] if other > level and own[0] < chosen[0][0]]
-                chosen = [
-                    *earlier,
-                    *chosen,
-                    *(own for own in levels[other] if other < level and own[0] > chosen[-1][0]),
-                ]
-            if len(chosen) <= most:
-                break
-        return self._points(f"id IN ({', '.join(str(own) for _, own in chosen)})")
+            first, last = (points[0].number - points[0].windows, points[-1].number) if points else (math.inf, 0)
+            ids = ", ".join(str(pack.id) for pack in levels[level] if pack.first <= first or pack.last > last)
+            found = self._run(f"SELECT points FROM history WHERE id IN ({ids})")
+            own = (each for (value,) in found for each in decode(value, list[PointRecord]))
+            points += [each for each in own if each.number <= first or each.number - each.windows >= last]
+            points.sort(key=lambda each: each.number)
+        return [each for each in points if _meets(each, by_time, span)]
 
     def window(self, monitor: str, lane: str, number: int) -> Any:
         """Gives the details of a window, or None if they are no longer kept."""
-        query = "SELECT value FROM windows WHERE monitor = ? AND lane = ? AND number = ?"
-        return next((decode(value, dict[str, Any]) for (value,) in self._run(query, monitor, lane, number)), None)
+        query = "SELECT windows FROM history WHERE monitor = ? AND lane = ? AND first <= ? AND last >= ? ORDER BY level"
+        packs = (decode(value, dict[int, Any]) for (value,) in self._run(query, monitor, lane, number, number))
+        return next((pack[number] for pack in packs if number in pack), None)
 
     def entries(self, monitor: str, types: Collection[str], most: int = -1) -> list[Entry]:
         """Gives the latest entries of some types, the oldest first."""
@@ -124,37 +122,25 @@ class HistoryStore:
     def entries_of(self, monitor: str, incident: str) -> list[Entry]:
         return self._entries("+monitor = ? AND incident = ?", -1, monitor, incident)
 
-    def _add_point(self, series: tuple[str, str], level: int, point: Point, noted: float) -> None:
-        value = encode(point.record, level=PACKING_LEVEL)
-        self._run("INSERT INTO points VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", *series, level, *point[:3], noted, value)
-        where, after = "monitor = ? AND lane = ? AND level = ? AND number > ?", self._last_number(*series, level + 1)
-        if self._run(f"SELECT count(*) FROM points WHERE {where}", *series, level, after)[0][0] < ROLLED_UP:
-            return
-        waiting = self._points(where, *series, level, after)
-        for start in range(0, len(waiting) - ROLLED_UP + 1, ROLLED_UP):
-            self._add_point(series, level + 1, _rolled_up(waiting[start : start + ROLLED_UP]), noted)
-        self._thin(series, level, point.number - (MAX_ROLL_UPS if level else MAX_WINDOWS) * ROLLED_UP**level)
-
-    def _thin(self, series: tuple[str, str], level: int, last: int) -> None:
-        """Drops a level's points up to a number, with their windows, but for those that a roll-up stands for."""
-        where = "monitor = ? AND lane = ? AND level = ? AND number"
-        for point in self._points(f"{where} <= ?", *series, level, last):
-            above = self._points(f"{where} >= ?", *series, level + 1, point.number, most=1)
-            if not any(each.record.worst == point.record.worst for each in above):
-                self._run(
-                    "DELETE FROM windows WHERE monitor = ? AND lane = ? AND number = ?", *series, point.record.worst
-                )
-        self._run(f"DELETE FROM points WHERE {where} <= ?", *series, level, last)
-
-    def _last_number(self, monitor: str, lane: str, level: int) -> int:
-        query = "SELECT max(number) FROM points WHERE monitor = ? AND lane = ? AND level = ?"
-        return int(self._run(query, monitor, lane, level)[0][0] or 0)
-
-    def _points(self, where: str, *values: object, most: int = -1) -> list[Point]:
-        found = self._run(
-            f"SELECT number, row, time, value FROM points WHERE {where} ORDER BY number LIMIT ?", *values, most
-        )
-        return [Point(number, row, time, decode(value, PointRecord)) for number, row, time, value in found]
+    def _add(self, series: tuple[str, str, int], point: PointRecord, details: msgspec.Raw | None, noted: float) -> None:
+        """Adds a point to the last pack of a monitor, lane and level. A pack is as old as its oldest window."""
+        where, points, windows, key = "monitor = ? AND lane = ? AND level = ?", [], {}, None
+        query = f"SELECT id, size, noted, points, windows FROM history WHERE {where} ORDER BY last DESC LIMIT 1"
+        if (found := self._run(query, *series)) and found[0][1] < PACK_SIZE:
+            key, _, noted, *values = found[0]
+            points, windows = decode(values[0], list[PointRecord]), decode(values[1], dict[int, msgspec.Raw])
+        points, windows = [*points, point], windows | ({point.worst: details} if details else {})
+        rows, times = zip(*(end for each in points for end in (each.first, each.last)), strict=True)
+        times, is_full = tuple(each for each in times if each is not None), len(points) == PACK_SIZE
+        bounds = points[0].number - points[0].windows + 1, point.number, min(rows), max(rows)
+        values = [encode(each, level=TIGHT_LEVEL if is_full else 1) for each in (points, windows)]
+        row = key, *series, len(points), *bounds, min(times, default=None), max(times, default=None), noted, *values
+        self._run(f"REPLACE INTO history VALUES ({', '.join('?' * len(row))})", *row)
+        if is_full:
+            rolled, level = _rolled_up(points), series[2]
+            self._add((*series[:2], level + 1), rolled, windows.get(rolled.worst), noted)
+            kept = (MAX_ROLL_UPS if level else MAX_WINDOWS) * PACK_SIZE**level
+            self._run(f"DELETE FROM history WHERE {where} AND last <= ?", *series, point.number - kept)
 
     def _entries(self, where: str, most: int, *values: object) -> list[Entry]:
         query = f"SELECT type, incident, row, time, noted, value FROM timeline WHERE {where} ORDER BY id DESC LIMIT ?"
@@ -169,9 +155,28 @@ class HistoryStore:
             return self._database.execute(query, values).fetchall() if self._database else []
 
 
-def _rolled_up(points: Sequence[Point]) -> Point:
+def _finest_level(levels: dict[int, list[_Pack]], most: int) -> int:
+    """Picks the lowest level with few enough points, counting those that coarser ones have from before it."""
+    for level, packs in levels.items():
+        count, first = sum(pack.size for pack in packs), packs[0].first
+        for coarser in (own for other, own in levels.items() if other > level):
+            count, first = count + sum(pack.size for pack in coarser if pack.last < first), min(first, coarser[0].first)
+        if count <= most:
+            return level
+    return max(levels, default=0)
+
+
+def _nearest_first(levels: Collection[int], chosen: int) -> list[int]:
+    return sorted(levels, key=lambda level: (level > chosen, abs(level - chosen)))
+
+
+def _meets(point: PointRecord, by_time: bool, span: tuple[float, float]) -> bool:
+    first, last = point.first[by_time], point.last[by_time]
+    return first is not None and last is not None and last >= span[0] and first <= span[1]
+
+
+def _rolled_up(records: Sequence[PointRecord]) -> PointRecord:
     """Gives each series its mean and its ends, so that a short dip still shows."""
-    records = [each.record for each in points]
     mean, low, high = {}, {}, {}
     for name in dict.fromkeys(name for each in records for name in each.mean):
         own = [each for each in records if name in each.mean]
@@ -183,5 +188,7 @@ def _rolled_up(points: Sequence[Point]) -> Point:
             mean[name] = float(f"{math.fsum(each.mean[name] * (each.windows / windows) for each in own):.5g}")
             low[name], high[name] = least, most
     worst = max(reversed(records), key=lambda each: each.high.get(SEVERITY, each.mean.get(SEVERITY, 0))).worst
-    record = PointRecord(sum(each.windows for each in records), records[0].first, worst, mean, low, high)
-    return points[-1]._replace(record=record)
+    first, last = records[0], records[-1]
+    return PointRecord(
+        last.number, sum(each.windows for each in records), first.first, last.last, worst, mean, low, high
+    )

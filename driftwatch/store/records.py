@@ -664,8 +664,10 @@ class PipelineRecord(Record):
 class PointRecord(Record):
     """The figures of one window, or the roll-up of several. A series whose ends are its mean lacks them."""
 
+    number: int  # of its last window, from 1
     windows: int
-    first: tuple[int, float | None]  # the row and the time at which its first window closed
+    first: tuple[int, float | None]  # the rows and the times at which its first and its last window closed
+    last: tuple[int, float | None]
     worst: int  # the number of the window that is most worth opening
     mean: dict[str, float]
     low: dict[str, float]

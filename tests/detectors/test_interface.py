@@ -15,7 +15,7 @@ from driftwatch.detectors.results import TestResult
 from driftwatch.errors import InputError
 from driftwatch.outputs.metrics.exposition import exposition
 from driftwatch.outputs.text.results import comparison_text, event_text
-from driftwatch.outputs.web.pages import comparison_report, fleet_page, monitor_page
+from driftwatch.outputs.web.pages import comparison_report, fleet_page
 from driftwatch.runtime.publisher import Publisher
 from driftwatch.runtime.session import Session
 from driftwatch.store.records import FORMAT
@@ -25,6 +25,7 @@ from tests.fake_source import FakeTopic, sources_of
 from tests.golden.files import golden, stored_states
 from tests.golden.runs import Run
 from tests.golden.scenarios import SCENARIOS
+from tests.pages import client_of
 from tests.tables import of_type
 
 KINDS = [*DETECTORS, toys.SpreadDetector.kind]
@@ -114,7 +115,7 @@ def test_an_incident_without_a_box_shows_in_every_output(monkeypatch, random):
         event_text({**opened, "type": "incident_updated"}),
         comparison_text(latest),
         comparison_report(latest, "title"),
-        monitor_page(snapshot.details()),
+        client_of(session).get(f"/monitors/{snapshot.name}").text,
         fleet_page([snapshot.overview()]),
     ):
         assert "the spread of noise" in text

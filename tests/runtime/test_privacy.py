@@ -18,11 +18,12 @@ from driftwatch.monitor.settings import EngineSettings
 from driftwatch.outputs.logs import JsonLines
 from driftwatch.outputs.metrics.exposition import exposition
 from driftwatch.outputs.text.commands import incidents_text, reference_text, revelation_text
-from driftwatch.outputs.web.pages import fleet_page, monitor_page
+from driftwatch.outputs.web.pages import fleet_page
 from driftwatch.runtime import commands, time_range
 from driftwatch.runtime.control import control
 from driftwatch.table.frames import rows_of
 from driftwatch.table.stored_masks import _mask_of
+from tests.pages import pages_and_answers
 from tests.runtime.test_session import caught_up, details, saved_events, session_on, topic_of
 from tests.soak import IS_SOAK
 from tests.tables import of_type
@@ -38,7 +39,13 @@ FIRST_NAMES = ["Maria", "Kevin", "Angela", "Joshua", "Nicole", "Carlos"]
 LAST_NAMES = ["Featherstonehaugh", "Gonzalez", "Nguyen", "Kowalski", "Petrov", "Rodriguez"]
 ROLES = ("feature", "class", "group", "field", "version", "entity")
 SMALL = {"reference": 300, "window": {"rows": 200, "hop": 200}}
-WITH_ROLES = {"group_by": "desk", "model_version": "served_by", "entity": "who", **SMALL}
+WITH_ROLES = {
+    "slices": ["note", "served_by"],
+    "group_by": "desk",
+    "model_version": "served_by",
+    "entity": "who",
+    **SMALL,
+}
 
 
 def values_of(shape, random):
@@ -73,7 +80,7 @@ def outputs_of(session):
         exposition(snapshots, None, ""),
         fleet_page([each.overview() for each in snapshots]),
         incidents_text(own),
-        *map(monitor_page, own),
+        *pages_and_answers(session),
         *map(reference_text, own),
     ]
 

@@ -28,6 +28,8 @@ MIN_STRETCH_Z = 2.0
 #: A distance is ordinary up to so many standard deviations above the usual one. Rules of thumb; until a stream has
 #: shown its own, the deviation is this share of the usual distance.
 ORDINARY_DEVIATIONS, FIRST_DEVIATION_SHARE = 3.5, 0.6
+#: No habit makes a larger distance ordinary, at which two samples have hardly a value in common.
+MAX_HABIT = 0.8
 
 
 class Habit(NamedTuple):
@@ -38,7 +40,7 @@ class Habit(NamedTuple):
 
     @property
     def limit(self) -> float:
-        return float(self.mean + ORDINARY_DEVIATIONS * self.variance**0.5)
+        return min(float(self.mean + ORDINARY_DEVIATIONS * self.variance**0.5), MAX_HABIT)
 
     def after(self, distance: float, weight: float) -> "Habit":
         """Takes in one more distance, as an exponential moving average does."""

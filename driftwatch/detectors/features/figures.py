@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from driftwatch.overlay.affinity import Affinities
 from driftwatch.rules.box import Box
+from driftwatch.rules.conditions import OneOf
 from driftwatch.stats.by_sample import BySample
 from driftwatch.stats.figures import Metrics, metrics_as_json
 
@@ -81,6 +82,7 @@ class Slice:
         return {
             "column": self.column,
             "value": self.value,
+            **({"others": True} if isinstance(own := self.box.conditions[0], OneOf) and own.negated else {}),
             "rule": self.box.rule,
             "sql": self.box.sql,
             "rows": asdict(self.rows),

@@ -1,11 +1,13 @@
 """Keeps the courses of a group's open incidents, and turns each change of one into the details of its event."""
 
+import math
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 from driftwatch.monitor.events import Extent
 from driftwatch.monitor.incidents.course import Course, Sighting
 from driftwatch.monitor.incidents.incident import Incident, IncidentChange
+from driftwatch.table.parsing.times import time_text
 from driftwatch.table.rows import Rows, Stamps, joined_stamps
 
 
@@ -41,17 +43,29 @@ class Courses(dict[str, Course]):
         what, incident, more = change
         course = self.get(incident.id)
         if what != "incident_resolved":
-            as_of = {"as_of": course.latest.moment} if course else {}
-            return Announcement({**incident.to_dict(), **as_of, **more}, extent_of(incident, course))
+            return Announcement({**described(incident, course), **more}, extent_of(incident, course))
         if self.pop(incident.id, None) and course:
             course = course.until(next((each for each in others if each.id == more.get("superseded_by")), None))
             incident, more = course.at_its_worst(incident), {**course.to_dict(has_ended=True), **more}
         extent = extent_of(incident, course)._replace(until=time, last_offsets=course.last_offsets if course else {})
-        return Announcement({**incident.to_dict(), **more}, extent)
+        return Announcement({**described(incident, course), **more}, extent)
+
+
+def beginning_of(incident: Incident, course: Course | None) -> tuple[int, float | None]:
+    """Gives the row and the time at which a change most likely began. A later window cannot see that far back."""
+    findings = (*incident.findings, *(course.peaks[0].findings if course else ()))
+    moments = [(incident.row, incident.time), *((each.began_row, each.began_time) for each in findings)]
+    return min(moments, key=lambda own: (math.inf if own[1] is None else own[1], own[0]))
+
+
+def described(incident: Incident, course: Course | None) -> dict[str, Any]:
+    """Gives an incident's own keys, with its beginning and the date of its figures."""
+    row, time = beginning_of(incident, course)
+    as_of = {"as_of": course.latest.moment} if course else {}
+    return {**incident.to_dict(), "began": {"row": row, "time": time_text(time)}, **as_of}
 
 
 def extent_of(incident: Incident, course: Course | None) -> Extent:
     """Says which of the stream's records an open incident is about."""
-    began = (each.began_time for each in incident.findings if each.began_time is not None)
     places = tuple(each.place for each in incident.regions)
-    return Extent(places, min(began, default=incident.time), None, course.first_offsets if course else {}, {})
+    return Extent(places, beginning_of(incident, course)[1], None, course.first_offsets if course else {}, {})

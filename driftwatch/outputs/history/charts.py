@@ -9,7 +9,8 @@ from driftwatch.errors import InputError, did_you_mean
 from driftwatch.monitor.lanes import Lane
 from driftwatch.outputs.history.incidents import incidents_within
 from driftwatch.outputs.snapshot import Snapshot
-from driftwatch.store.history import SEVERITY, Point
+from driftwatch.store.history import SEVERITY
+from driftwatch.store.records import PointRecord
 from driftwatch.table.parsing.cells import moment_in
 from driftwatch.table.parsing.durations import seconds_in
 from driftwatch.table.parsing.times import time_text
@@ -85,11 +86,11 @@ def _position(option: str, text: str, by_time: bool, end: float) -> float:
     return moment
 
 
-def _most_moved(points: Sequence[Point]) -> list[str]:
+def _most_moved(points: Sequence[PointRecord]) -> list[str]:
     """Sorts the features by the furthest that each has been, beside what was ordinary for it."""
     furthest: dict[str, float] = {}
     for point in points:
-        mean, high = point.record.mean, point.record.high
+        mean, high = point.mean, point.high
         for key, distance in mean.items():
             if key.endswith("/distance"):
                 name = key.removeprefix("features/").removesuffix("/distance")
@@ -97,11 +98,10 @@ def _most_moved(points: Sequence[Point]) -> list[str]:
     return sorted(furthest, key=furthest.__getitem__, reverse=True)
 
 
-def _described(point: Point, features: Mapping[str, str]) -> Json:
-    record = point.record
+def _described(record: PointRecord, features: Mapping[str, str]) -> Json:
     described: Json = {
-        "row": point.row,
-        "time": time_text(point.time),
+        "row": record.last[0],
+        "time": time_text(record.last[1]),
         "windows": record.windows,
         "window": record.worst,
     }

@@ -14,7 +14,7 @@ from driftwatch.monitor.status import Status
 from driftwatch.outputs.metrics.families import FAMILIES, MAX_LABEL_LENGTH, Sample
 from driftwatch.outputs.metrics.features import feature_samples, slice_samples
 from driftwatch.outputs.metrics.labels import with_copies
-from driftwatch.outputs.snapshot import BLIND_STATES, DEGRADED_STATES, HEALTHY_STATES, ReadingStats, Snapshot
+from driftwatch.outputs.snapshot import BLIND_STATES, HEALTHY_STATES, ReadingStats, Snapshot
 from driftwatch.outputs.text.served_model import CAUSES
 from driftwatch.outputs.web.directory import RemoteMonitors
 from driftwatch.regions.findings import Region
@@ -89,8 +89,8 @@ def _monitor_labels(snapshot: Snapshot) -> str:
 
 def _latest(snapshot: Snapshot) -> Comparison | None:
     # A provisional verdict must never page, and the last verdict of a monitor that reads nothing is no longer news.
-    status, is_reading = snapshot.status, snapshot.state in (*HEALTHY_STATES, *DEGRADED_STATES)
-    return status.latest if status and status.reference and is_reading else None
+    status = snapshot.status
+    return status.latest if status and status.reference and snapshot.is_reading else None
 
 
 def _head(name: str) -> str:
@@ -220,12 +220,12 @@ def _incidents(snapshot: Snapshot, status: Status, kind: str, judged: bool) -> I
     yield "drift", (kind,), 1 if incidents else 0 if judged and snapshot.is_live else None
     ranks = {each.id: str(rank) for rank, each in enumerate((each for each in incidents if each.regions), 1)}
     for incident in incidents:
-        labels, began = (kind, incident.id), [each.began_time for each in incident.findings if each.began_time]
+        labels = kind, incident.id
         yield "incident_info", labels, 1
         yield (
             "incident_start_timestamp_seconds",
             labels,
-            min(began, default=incident.time or notes[incident.id].noticed),
+            status.extent_of(incident).since or notes[incident.id].noticed,
         )
         yield "incident_size_ratio", labels, incident.size
         if incident.id in ranks:

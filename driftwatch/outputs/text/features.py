@@ -34,6 +34,8 @@ def bin_text(bin: Json) -> str:
 
 def slice_name(slice: Json) -> str:
     """Names a slice together with its column, as in `country = DE`. It is plain text too."""
+    if slice.get("others"):
+        return f"{shown(slice['column'])}: all others"
     if HIDDEN in slice["rule"] and slice["value"]:  # a pseudonym, which tells hidden values apart
         return f"{shown(slice['column'])} = {slice['value']}"
     return str(slice["rule"])

@@ -13,7 +13,7 @@ def record_text(record: Json, dialect: str) -> str:
     """Formats a record as /api/incidents gives it, with the SQL in one dialect and its `breakdown` if it has one."""
     kind = record["kind"]
     lines = [f"{record['incident']} of {record['monitor']}: {DETECTORS[kind].meaning}", status_text(record)]
-    lines += [f"began about {moment_text(began)}"] if (began := beginning_of(record)) else []
+    lines += [f"began about {moment_text(record['began'])}"] if "began" in record else []
     for title, moment, figures in sightings_of(record):
         lines += ["", f"{title} ({moment_text(moment)})" if moment else title]
         lines += [f"  {line}" for line in finding_lines({"incident": None, **figures}, kind)]
@@ -46,12 +46,6 @@ def ending_text(resolved: Json) -> str:
     if (successor := resolved.get("model", {}).get("successor")) and successor["helped"] and "reason" not in resolved:
         return f"version {shown(successor['model_version'])} mended it"
     return str(resolved.get("reason", "the change went away"))
-
-
-def beginning_of(incident: Json) -> Json | None:
-    """Gives the earliest moment at which one of an incident's changes most likely began."""
-    began = (each["began"] for each in (*incident["regions"], *incident.get("findings", ())))
-    return min(began, key=lambda each: (each["time"] or "", each["row"]), default=None)
 
 
 def sightings_of(incident: Json) -> Iterator[tuple[str, Json | None, Json]]:

@@ -20,11 +20,8 @@ MAX_TICKS, MIN_LABEL_DISTANCE = 6, 11
 #: A chart leaves this share of its range free at each end, and an incident's bar is at least so many percent wide.
 MARGIN_SHARE, MIN_BAR_WIDTH = 0.08, 0.4
 #: A feature's cell gets the next shade at each of these multiples of its ordinary distance. style.css has the shades.
-HEAT_STEPS = (0.7, 1, 1.5, 2.5)
+HEAT_STEPS = (0.5, 1, 1.5, 2.5)
 TIME_STEPS = (1, 5, 15, 60, 300, 900, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, *(days * DAY for days in (1, 2, 7, 14)))
-
-#: Picks one figure from a point, or from its `low` or `high`.
-Picker = Callable[[Json], float | None]
 
 
 @dataclass(frozen=True)
@@ -125,7 +122,7 @@ class Charts:
         return list(dict.fromkeys(name for cell in self._all_cells for name in cell.point.get("metrics", ())))
 
     def lines(self, paths: dict[str, Sequence[str]], most: float = math.inf) -> dict[str, Any] | None:
-        """Draws the series under some paths of keys on one scale. The first, and no other, must have figures."""
+        """Draws the series under some paths of keys on one scale. That of a `value` or an `estimate` must be there."""
         series = {name: self._stretches(path) for name, path in paths.items()}
         values = [value for own in series.values() for stretch in own for _, *figures in stretch for value in figures]
         if not values or not (series.get("value") or series.get("estimate")):

@@ -64,12 +64,15 @@ def class_shares(region: Json) -> list[dict[str, Any]]:
 
 
 def histogram(feature: Json) -> list[dict[str, Any]]:
-    """Lists a feature's bins and then its missing values, each with its bars' heights."""
+    """Lists a feature's bins and then its missing values, with their bars' heights. "All others" may be cut off."""
     bins = [{**each, "text": bin_text(each)} for each in feature["bins"]]
     bins += [{**feature["missing"], "text": "missing"}] if bins and any(feature["missing"].values()) else []
-    highest = max((each[side] for each in bins for side in ("reference", "current")), default=0) or 1
+    highest = (
+        max((each[side] for each in bins if "others" not in each for side in ("reference", "current")), default=0) or 1
+    )
     return [
-        {**each, "heights": [round(100 * each[side] / highest) for side in ("reference", "current")]} for each in bins
+        {**each, "heights": [min(round(100 * each[side] / highest), 100) for side in ("reference", "current")]}
+        for each in bins
     ]
 
 

@@ -68,6 +68,14 @@ def caveats_of(monitor: Json) -> Iterator[str]:
         yield f"Seen in the latest window, and not confirmed yet: {', '.join(seen)}."
 
 
+def verdict_word(verdict: Json) -> str:
+    if verdict["p_value"] is None:
+        return "Not judged"
+    if verdict["detected"]:
+        return "A side effect" if "explained_by" in verdict else "Drift"
+    return "Within the ordinary" if verdict.get("ordinary") or verdict.get("negligible") else "Nothing found"
+
+
 def urgency_of(incident: Json) -> int:
     """Ranks those that notify someone above the muted ones, and then by their kind."""
     return DETECTORS[incident["kind"]].urgency - 5 * bool(incident.get("muted"))

@@ -9,18 +9,16 @@ from driftwatch.store.codec import encode
 from driftwatch.store.migrations.to_format_4 import Plain, changed
 
 NEW_TABLES = (
-    """CREATE TABLE points (
+    """CREATE TABLE history (
         id INTEGER PRIMARY KEY, monitor TEXT NOT NULL, lane TEXT NOT NULL, level INTEGER NOT NULL,
-        number INTEGER NOT NULL, row INTEGER NOT NULL, time REAL, noted REAL NOT NULL, value BLOB NOT NULL
+        size INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL, first_row INTEGER NOT NULL,
+        last_row INTEGER NOT NULL, first_time REAL, last_time REAL, noted REAL NOT NULL, points BLOB NOT NULL,
+        windows BLOB NOT NULL
     )""",
-    "CREATE INDEX points_by_number ON points (monitor, lane, level, number, time, row)",
-    "CREATE INDEX points_by_age ON points (noted)",
-    """CREATE TABLE windows (
-        id INTEGER PRIMARY KEY, monitor TEXT NOT NULL, lane TEXT NOT NULL, number INTEGER NOT NULL,
-        noted REAL NOT NULL, value BLOB NOT NULL
+    """CREATE INDEX history_by_number ON history (
+        monitor, lane, level, last, first, size, first_row, last_row, first_time, last_time
     )""",
-    "CREATE INDEX windows_by_number ON windows (monitor, lane, number)",
-    "CREATE INDEX windows_by_age ON windows (noted)",
+    "CREATE INDEX history_by_age ON history (noted)",
     """CREATE TABLE timeline (
         id INTEGER PRIMARY KEY, monitor TEXT NOT NULL, type TEXT NOT NULL, incident TEXT, row INTEGER, time REAL,
         noted REAL NOT NULL, value BLOB NOT NULL
@@ -60,14 +58,16 @@ def _change_session(database: sqlite3.Connection, session: Plain) -> None:
 
 
 def _copy_points(database: sqlite3.Connection, name: str, lane: str, journal: Plain) -> None:
+    """Gives each of a journal's points a pack of its own, which later windows may fill."""
     for number, point in enumerate(journal["points"], 1):
         lines = ("affinity", "expected_affinity", "affinity_floor")
         figures = {f"{line}/{measure}": value for line in lines for measure, value in point[line].items()}
-        row, time = point["row"], _seconds(point["time"])
-        value = {"windows": 1, "first": [row, time], "worst": number, "mean": figures, "low": {}, "high": {}}
+        row, time = place = point["row"], _seconds(point["time"])
+        record = {"number": number, "windows": 1, "first": place, "last": place, "worst": number, "mean": figures}
+        values = encode([{**record, "low": {}, "high": {}}]), encode({})
         database.execute(
-            "INSERT INTO points VALUES (NULL, ?, ?, 0, ?, ?, ?, ?, ?)",
-            (name, lane, number, row, time, point["noted"], encode(value)),
+            "INSERT INTO history VALUES (NULL, ?, ?, 0, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (name, lane, number, number, row, row, time, time, point["noted"], *values),
         )
 
 
