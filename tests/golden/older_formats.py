@@ -29,13 +29,43 @@ def without(outputs, kinds, keys=()):
         if parent == "scrape":
             return _scrape_without(value, kinds, keys)
         if isinstance(value, dict):
-            dropped = {*keys, *(kinds if parent == "drift" else ())}
+            dropped = {*keys, *(kinds if parent in ("drift", "verdicts") else ())}
             return {key: copy(part, key) for key, part in value.items() if key not in dropped}
         if isinstance(value, list):
             return [copy(part) for part in value if not (isinstance(part, dict) and part.get("kind") in kinds)]
         return value
 
     return copy(outputs)
+
+
+def without_courses_and_habits(outputs, incidents):
+    """Copies outputs less what came with format 6: what is ordinary for a feature, and earlier `incidents`' past."""
+    metrics = ("feature_ordinary_drift", "feature_drifted", "drifted_features", "incident_start_timestamp_seconds")
+
+    def copy(value, parent=None):
+        if parent == "scrape":
+            return _scrape_without(value, (), metrics)
+        if isinstance(value, list):
+            return list(map(copy, sorted(value, key=lambda each: each["name"]) if parent == "features" else value))
+        if not isinstance(value, dict):
+            return value
+        dropped = {"ordinary", "drifted"} if "psi" in value else {"features"} if "column" in value else set()
+        if value.get("incident") in incidents:
+            has_ended = "resolved" in value or value.get("type") == "incident_resolved"
+            dropped = {"began", "as_of", "at_opening", "at_worst", *(("regions", "model") if has_ended else ())}
+        return {key: copy(part, key) for key, part in value.items() if key not in dropped}
+
+    return copy(outputs)
+
+
+def with_plain_sql(value):
+    """Copies outputs with each region's SQL as it was before it had the monitor's filter and group."""
+    if isinstance(value, dict):
+        own = {key: with_plain_sql(part) for key, part in value.items()}
+        if "region_sql" in own:
+            own["sql"] = own.pop("region_sql")
+        return own
+    return list(map(with_plain_sql, value)) if isinstance(value, list) else value
 
 
 def without_additions(found, shown):

@@ -160,7 +160,14 @@ SCENARIOS = {
         {0.7: "acknowledge"},
     ),
     "model": Scenario(
-        {**BY_ROWS, "prediction": "score", "model_version": "model", "entity": "customer", "redact": ["plan"]},
+        {
+            **BY_ROWS,
+            "prediction": "score",
+            "model_version": "model",
+            "entity": "customer",
+            "redact": ["plan"],
+            "slices": ["plan"],
+        },
         served_model,
         0.8,
     ),

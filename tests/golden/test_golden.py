@@ -12,7 +12,15 @@ from driftwatch.store.records import FORMAT
 from driftwatch.store.state_file import StateFile
 from tests import toys
 from tests.golden.files import golden, outputs_of, shown_when_stored, stored_states
-from tests.golden.older_formats import JUDGED_BY_THE_PAST, KEYS_WITHOUT_STATE, by_series, without, without_additions
+from tests.golden.older_formats import (
+    JUDGED_BY_THE_PAST,
+    KEYS_WITHOUT_STATE,
+    by_series,
+    with_plain_sql,
+    without,
+    without_additions,
+    without_courses_and_habits,
+)
 from tests.golden.runs import UNSENT, Run, fixed_clock_and_secret
 from tests.golden.scenarios import SCENARIOS
 from tests.soak import IS_SOAK
@@ -86,11 +94,16 @@ def assert_older_state_holds(number, name, opened, continuation, unbroken):
     """Compares an opened state with what its own release showed, and its continuation with today's unbroken run."""
     release = shown_when_stored(number)
     shown, new_kinds = release["scenarios"][name], DETECTORS.keys() - release["kinds"]
-    view = by_series(shown["view"])
+    view, opened = by_series(shown["view"]), with_plain_sql(opened) if number < 6 else opened
     assert_same(without_additions(by_series(without(opened["view"], new_kinds)), view), view)
     assert_same(opened["unsent"], shown["unsent"])
     keys = KEYS_WITHOUT_STATE.get(number, ())
     sides, unlike = (continuation, continuation_of(unbroken)), new_kinds | JUDGED_BY_THE_PAST.get(name, set())
+    if number < 6:
+        earlier = {
+            each["incident"] for own in view["monitors"] for each in (*own["incidents"], *own["resolved_incidents"])
+        }
+        sides = [without_courses_and_habits(each, earlier) for each in sides]
     assert_same(*(without(each, unlike, keys) for each in sides))
     assert_same(*(without([e for e in each["events"] if "incident" in e], new_kinds, keys) for each in sides))
 

@@ -135,6 +135,9 @@ def test_a_kill_a_pause_and_a_rolling_restart_change_no_event_and_no_alert(broke
 
     alone = daemon_for(*monitors, events={"topic": (expected := broker.topic())}).start()
     assert settled([alone], records_now) == final
+    for path in ("history/m0", "history/late0", f"incidents?id={final['m0'][0]}", "windows/m0?number=2"):
+        answers = (web.get(f"{each.url}/api/{path}").raise_for_status().text for each in (alone, *replicas))
+        assert len({re.sub(r'"noted":"[^"]*"', "", each) for each in answers}) == 1
     assert [each.stop() for each in (alone, *replicas)] == [0] * 4
     sent, unbroken = (
         {(each := json.loads(m.value()))["id"]: each for m in broker.read(topic)} for topic in (events, expected)
