@@ -111,6 +111,7 @@ def check(databases, scope, places=(), since=None, until=None):
         {"amount": {"missing": False, "not": ["n/a", None]}},
         {"user.plan": {"not": ODD_VALUES[:5]}, ODD_NAME: ODD_VALUES[3:]},
         {"user.home.rooms": {"missing": True}},
+        {"zoned": {"min": START + 3600}, "plain": {"max": START + 86_400}},
     ],
     ids=str,
 )

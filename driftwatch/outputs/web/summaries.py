@@ -10,6 +10,14 @@ from driftwatch.outputs.text.served_model import BASES, CAUSES, number
 
 #: A monitor that rejects this share of its recent messages is not shown as healthy. A rule of thumb.
 MIN_SHOWN_REJECTED_SHARE = 0.02
+#: What each kind of drift is about.
+TOPICS = {
+    "performance": "The served model",
+    "concept": "Outcomes for the same inputs",
+    "covariate": "The inputs",
+    "prior": "The mix of outcomes",
+    "quality": "Broken columns",
+}
 #: For each kind of drift and, of a worse model, each cause: the first step. The runbooks have the rest.
 ADVICE = {
     "concept": "Ask what changed for these rows when it began: a price, a policy, the labelling. "
@@ -61,11 +69,17 @@ def standing_of(monitor: Json, groups: Sequence[Json] = ()) -> Standing:
 
 def caveats_of(monitor: Json) -> Iterator[str]:
     """Yields what the latest window has left open."""
-    verdicts = monitor["verdicts"]
-    if unjudged := [kind for kind, own in verdicts.items() if own == "not judged"]:
-        yield f"Not judged: {', '.join(unjudged)}."
-    if not monitor["incidents"] and (seen := [kind for kind, own in verdicts.items() if own == "drift"]):
-        yield f"Seen in the latest window, and not confirmed yet: {', '.join(seen)}."
+    known = {each["kind"] for each in monitor["incidents"]}
+    for wanted, words in (
+        ("drift", "Drift in the latest window, with no incident so far"),
+        ("not judged", "Not judged in the latest window"),
+    ):
+        if kinds := [kind for kind, own in monitor["verdicts"].items() if own == wanted and kind not in known]:
+            yield f"{words}: {', '.join(f'{topic_of(kind).lower()} ({kind})' for kind in kinds)}."
+
+
+def topic_of(kind: str) -> str:
+    return TOPICS.get(kind, DETECTORS[kind].subject)
 
 
 def verdict_word(verdict: Json) -> str:
@@ -98,8 +112,8 @@ def severity_of(incident: Json) -> tuple[str, str]:
         return "Not known yet", "its outputs no longer follow the inputs, and no label has come"
     if not incident["size"]:
         return "Not measured", "this change has no size in rows"
-    meaning = "have had another outcome" if DETECTORS[incident["kind"]].needs_labels else "have been affected"
-    return f"{percent_text(incident['size'])} of all rows", f"{meaning}, at the most"
+    meaning = "had another outcome" if DETECTORS[incident["kind"]].needs_labels else "were affected"
+    return f"{percent_text(incident['size'])} of all rows", f"{meaning} when it was at its worst"
 
 
 def advice_for(incident: Json) -> str:
