@@ -159,7 +159,9 @@ def evaluate(
         )
     table = FeatureTable.of(reference, pooled, habits, sensitivity, has_labels=not labels_are_out)
     features, moves = table.measured()
-    comparison = replace(comparison, features=features, slices=slices_of(table, pooled, errors, overlay))
+    comparison = replace(
+        comparison, features=features, slices=slices_of(table, pooled, errors, overlay, reference.cuts)
+    )
     for result in results.values():
         comparison = result.complete(comparison)
     return replace(evaluation, comparison=comparison, moves=moves)

@@ -1,6 +1,6 @@
 """The reference sample, with the bins, classes and tree that are worked out from it once."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from driftwatch.compute.arrays import Ints
 from driftwatch.compute.caching import cached_property
 from driftwatch.detectors.concept.leakage import leaky_features
+from driftwatch.detectors.features.cuts import Cuts, cuts_in
 from driftwatch.detectors.history.anchor import Anchor, periods_of
 from driftwatch.detectors.performance.baseline import Baseline
 from driftwatch.detectors.performance.served_model import ServedModel
@@ -39,10 +40,13 @@ class Reference:
         learner: Learner,
         served: ServedModel | str = NO_PREDICTION,
         has_borrowed_predictions: bool = False,
+        cuts: Mapping[str, Cuts] | None = None,
     ) -> None:
         """`served` says how the predictions are read, or why they cannot be. They may be other rows', if borrowed."""
         self.learner, self._served, self.has_borrowed_predictions = learner, served, has_borrowed_predictions
         self.schema, self.rows, self.bins, self.class_rule = schema, rows, bins, class_rule
+        #: Where the numeric slices are cut. All its parts share them, so that a slice is the same in each window.
+        self.cuts = cuts_in(rows, schema.slices) if cuts is None else cuts
         self._gains: dict[frozenset[str], float] = {}
 
     @classmethod
@@ -75,12 +79,14 @@ class Reference:
             learner=self.learner,
             served=self._served,
             has_borrowed_predictions=self.has_borrowed_predictions,
+            cuts=self.cuts,
         )
 
     def with_predictions(self, rows: Rows, settled_on: Rows) -> "Reference":
         """Makes a reference of rows whose predictions are those of `settled_on`: their own, or borrowed."""
         served = served_model_of(self.schema, settled_on)
-        return Reference(self.schema, rows, self.bins, self.class_rule, self.learner, served, rows is not settled_on)
+        is_borrowed = rows is not settled_on
+        return Reference(self.schema, rows, self.bins, self.class_rule, self.learner, served, is_borrowed, self.cuts)
 
     @property
     def has_predictions(self) -> bool:

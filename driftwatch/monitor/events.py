@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from driftwatch.detectors.comparison import Comparison
-from driftwatch.detectors.features.figures import LABEL
+from driftwatch.detectors.features.figures import LABEL, largest_slices
 from driftwatch.monitor.serialization import place_from_record, place_to_record
 from driftwatch.rules.union import BoxUnion
 from driftwatch.store.records import ExtentRecord, copied
@@ -16,6 +16,8 @@ from driftwatch.table.parsing.times import time_text
 EVENT_ID_DIGITS = 20
 #: So that it fits into a Kafka message, an event lists so many features, and has the histograms of so many.
 MAX_EVENT_FEATURES, MAX_EVENT_HISTOGRAMS = 200, 30
+#: Likewise its slices, and the classes of each.
+MAX_EVENT_SLICES, MAX_SLICE_CLASSES = 60, 10
 
 EventType = Literal[
     "reference_ready",
@@ -77,13 +79,15 @@ class Event:
 
 
 def abridged(comparison: Comparison) -> Comparison:
-    """Leaves a comparison the features and histograms that an event has room for."""
+    """Leaves a comparison the features, histograms and slices that an event has room for."""
     listed = (each for at, each in enumerate(comparison.features) if at < MAX_EVENT_FEATURES or each.role == LABEL)
     features = (
         each if at < MAX_EVENT_HISTOGRAMS or each.role == LABEL else replace(each, bins=())
         for at, each in enumerate(listed)
     )
-    return replace(comparison, features=tuple(features))
+    largest = largest_slices(comparison.slices, MAX_EVENT_SLICES, lambda each: (each.column, each.share.current))
+    slices = (each.with_commonest_classes(MAX_SLICE_CLASSES) for each in largest)
+    return replace(comparison, features=tuple(features), slices=tuple(slices))
 
 
 def fingerprint(*parts: object) -> str:

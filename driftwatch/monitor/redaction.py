@@ -19,7 +19,7 @@ from driftwatch.table.plain_fields import public_name
 from driftwatch.table.plain_values import HIDDEN
 from driftwatch.table.quoting import SHOWN_TEXT, shown, unquoted
 from driftwatch.table.rows import Rows
-from driftwatch.table.settings import ColumnSettings
+from driftwatch.table.settings import ColumnSettings, covers
 
 #: The hex digits of a pseudonym. Two of a hundred classes share one about once in 3,400 monitors.
 PSEUDONYM_DIGITS = 6
@@ -91,7 +91,9 @@ class Redaction:
     def rule(self, rule: str, sql: str) -> tuple[str, str]:
         """Redacts a rule and its SQL. Where its rows were at hand, `rules.redaction` has been stricter already."""
         conditions = list(values_in(sql))
-        hidden = {name for name, values in conditions if not all(map(self._test_for(name), values))}
+        hidden = {
+            name for name, values in conditions if self._erases(name) or not all(map(self._test_for(name), values))
+        }
         if not hidden and all(self.field_name(name) == name for name, _ in conditions):
             return rule, sql
         return rewritten(rule, sql, hidden, self.field_name)
@@ -112,6 +114,8 @@ class Redaction:
         return version if self._test_for(self.settings.model_version or "")(version) else self.pseudonym(version)
 
     def field_name(self, name: str) -> str:
+        if (scored := self._scored_classes.get(name)) and (shown_class := self.class_name(scored)) != scored:
+            return f"score.{shown_class}"
         public = public_name(name)
         if public == name or _PSEUDONYM.search(name) or self.settings.mentions(name):
             return name
@@ -131,12 +135,22 @@ class Redaction:
             self.revealed[pseudonym] = value
         return pseudonym
 
+    def _erases(self, name: str) -> bool:
+        """Says whether a column has come to be ignored. What was stored before may still name it."""
+        return any(covers(pattern, name) for pattern in self.settings.ignore) and not self.settings.needs(name)
+
     def _test_for(self, name: str) -> ValueTest:
         return may_be_shown(name, self.settings, None)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out the cached test, a closure that pickle would refuse."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @cached_property
+    def _scored_classes(self) -> dict[str, str]:
+        """The class of each field that holds one class's score, and is likely to be named after it."""
+        prediction = self.settings.prediction
+        return {field: name for name, field in prediction.class_fields.items()} if prediction else {}
 
     @cached_property
     def _test_of_classes(self) -> ValueTest:
@@ -147,7 +161,7 @@ class Redaction:
         if key in _FIGURE_KEYS:
             return value
         if key == "features" and isinstance(value, list):
-            return list(map(self._feature, value))
+            return [self._feature(each) for each in value if not self._erases(each["name"])]
         if key in _FIELD_KEYS:
             return _renamed(value, self.field_name)
         if key == "classes" and isinstance(value, Mapping):

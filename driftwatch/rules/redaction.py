@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -39,24 +40,26 @@ class ValueTests:
 
 def redacted(boxes: Sequence[Box], rows: Rows, schema: Schema) -> BoxUnion:
     """Hides all values of a box with few rows, and in any other box those that are not plainly no person's."""
-    shown, tests = [], ValueTests(schema, lambda name: rows.categories(name).counts())
-    for box in boxes:
-        inside = box.holds(rows)
-        is_narrow = inside.sum() < MIN_SHOWN_ROWS
-        if schema.entity is not None:
-            entities = rows.categories(schema.entity).codes[inside]
-            is_narrow |= len(np.unique(entities[entities >= 0])) + (entities < 0).sum() < MIN_SHOWN_ENTITIES
-        shown += redacted_box(box, bool(is_narrow), tests)
-    return BoxUnion(tuple(shown))
+    tests = ValueTests(schema, lambda name: rows.categories(name).counts())
+    shown = (redacted_box(box, is_narrow(box.holds(rows), rows, schema), tests) for box in boxes)
+    return BoxUnion(tuple(chain.from_iterable(shown)))
 
 
-def redacted_box(box: Box, is_narrow: bool, tests: ValueTests) -> list[Box]:
+def is_narrow(inside: Bools, rows: Rows, schema: Schema) -> bool:
+    """Says whether some rows are so few, or those of so few entities, that they could single someone out."""
+    if inside.sum() < MIN_SHOWN_ROWS or schema.entity is None:
+        return bool(inside.sum() < MIN_SHOWN_ROWS)
+    entities = rows.categories(schema.entity).codes[inside]
+    return bool(len(np.unique(entities[entities >= 0])) + (entities < 0).sum() < MIN_SHOWN_ENTITIES)
+
+
+def redacted_box(box: Box, hides_all: bool, tests: ValueTests) -> list[Box]:
     """Gives a box over the user's own fields, of which a saved tree's leaves make several."""
     schema = tests.schema
     return [
         Box(
             tuple(
-                replace(each, hidden=True) if is_narrow or not tests.show_all_of(each) else each
+                replace(each, hidden=True) if hides_all or not tests.show_all_of(each) else each
                 for each in part.conditions
             )
         )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from driftwatch.errors import InputError
-from driftwatch.monitor.history_table import sample_of
+from driftwatch.monitor.reference_table import sample_of
 from driftwatch.outputs.web.directory import Body
 from driftwatch.runtime import commands
 from driftwatch.runtime.incident_rows import rows_file

@@ -13,8 +13,8 @@ from driftwatch.config.models import MonitorSettings
 from driftwatch.errors import InputError
 from driftwatch.monitor.events import Extent
 from driftwatch.monitor.group_names import GroupNames
-from driftwatch.monitor.history_table import rows_of_group
 from driftwatch.monitor.joins.labels_so_far import with_labels_so_far
+from driftwatch.monitor.reference_table import rows_of_group
 from driftwatch.monitor.stages.base import OUTCOMES, RECORDS
 from driftwatch.outputs.web.download import Download
 from driftwatch.rules.selection import in_places

@@ -11,7 +11,7 @@ from driftwatch.config.inputs import Inputs
 from driftwatch.config.models import MonitorSettings
 from driftwatch.errors import InputError
 from driftwatch.monitor.group_names import GroupNames
-from driftwatch.monitor.history_table import table_of_history
+from driftwatch.monitor.reference_table import table_of_history
 from driftwatch.monitor.stages.base import OUTCOMES, RECORDS, RESPONSES
 from driftwatch.sources.base import MAX_FUTURE_SECONDS, start_of
 from driftwatch.sources.kafka.backlog import Backlog, Topics, trimmed_partitions

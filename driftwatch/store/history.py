@@ -26,6 +26,8 @@ SEVERITY = "severity"
 #: What is complete is kept for long, and so compressed at this level.
 TIGHT_LEVEL = 9
 
+_Series = tuple[str, str, int]  # a monitor, a lane and a level
+
 
 class Moment(NamedTuple):
     """A place in a stream, and when it was noted by the wall clock."""
@@ -66,20 +68,29 @@ class HistoryStore:
         assert moment.row is not None
         query = "SELECT max(last) FROM history WHERE monitor = ? AND lane = ? AND level = 0"
         number, place = int(self._run(query, monitor, lane)[0][0] or 0) + 1, (moment.row, moment.time)
-        point = PointRecord(number, 1, place, place, number, figures, {}, {})
-        self._add((monitor, lane, 0), point, msgspec.Raw(msgspec.msgpack.encode(details)), moment.noted)
+        point = PointRecord(number, 1, place, place, moment.noted, number, figures, {}, {})
+        self._add((monitor, lane, 0), point, msgspec.Raw(msgspec.msgpack.encode(details)))
 
     def add_entry(self, monitor: str, entry: Entry) -> None:
         value = encode(entry.record, level=TIGHT_LEVEL)
-        self._run("INSERT INTO timeline VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", monitor, *entry[:2], *entry.moment, value)
+        query = "INSERT INTO timeline (monitor, type, incident, row, time, noted, value) VALUES (?, ?, ?, ?, ?, ?, ?)"
+        self._run(query, monitor, entry.type, entry.incident, *entry.moment, value)
 
     def rename(self, monitor: str, new_name: str) -> None:
         for table in HISTORY_TABLES:
             self._run(f"UPDATE {table} SET monitor = ? WHERE monitor = ?", new_name, monitor)
 
     def forget_before(self, noted: float) -> None:
-        for table in HISTORY_TABLES:
-            self._run(f"DELETE FROM {table} WHERE noted < ?", noted)
+        """Drops the entries from before a time, and each point whose oldest window is."""
+        self._run("DELETE FROM timeline WHERE noted < ?", noted)
+        for (key,) in self._run("SELECT id FROM history WHERE noted < ?", noted):
+            query = "SELECT monitor, lane, level, size, points, windows FROM history WHERE id = ?"
+            ((monitor, lane, level, size, *values),) = self._run(query, key)
+            points, windows = _unpacked(*values)
+            if kept := [each for each in points if each.noted >= noted]:
+                self._write(key, (monitor, lane, level), size, kept, windows)
+            else:
+                self._run("DELETE FROM history WHERE id = ?", key)
 
     def extent(self, monitor: str) -> tuple[bool, float, float] | None:
         """Says whether a monitor's points have times, and gives the first and the last time or else row."""
@@ -115,32 +126,50 @@ class HistoryStore:
         packs = (decode(value, dict[int, Any]) for (value,) in self._run(query, monitor, lane, number, number))
         return next((pack[number] for pack in packs if number in pack), None)
 
-    def entries(self, monitor: str, types: Collection[str], most: int = -1) -> list[Entry]:
-        """Gives the latest entries of some types, the oldest first."""
-        return self._entries(f"monitor = ? AND type IN ({', '.join('?' * len(types))})", most, monitor, *types)
+    def entries(
+        self,
+        monitor: str,
+        types: Collection[str],
+        most: int = -1,
+        span: tuple[bool, float, float] = (False, -math.inf, math.inf),
+    ) -> list[Entry]:
+        """Gives the latest entries of some types, the oldest first. A `span` says first whether it is one of times."""
+        by_time, since, until = span
+        within = f"coalesce({'time' if by_time else 'row'}, 0) BETWEEN ? AND ?"
+        where = f"monitor = ? AND type IN ({', '.join('?' * len(types))}) AND {within}"
+        return self._entries(where, most, monitor, *types, since, until)
 
     def entries_of(self, monitor: str, incident: str) -> list[Entry]:
         return self._entries("+monitor = ? AND incident = ?", -1, monitor, incident)
 
-    def _add(self, series: tuple[str, str, int], point: PointRecord, details: msgspec.Raw | None, noted: float) -> None:
-        """Adds a point to the last pack of a monitor, lane and level. A pack is as old as its oldest window."""
-        where, points, windows, key = "monitor = ? AND lane = ? AND level = ?", [], {}, None
-        query = f"SELECT id, size, noted, points, windows FROM history WHERE {where} ORDER BY last DESC LIMIT 1"
+    def _add(self, series: _Series, point: PointRecord, details: msgspec.Raw | None) -> None:
+        """Adds a point to the last pack of a series."""
+        where, key, size = "monitor = ? AND lane = ? AND level = ?", None, 0
+        points, windows = list[PointRecord](), dict[int, msgspec.Raw]()
+        query = f"SELECT id, size, points, windows FROM history WHERE {where} ORDER BY last DESC LIMIT 1"
         if (found := self._run(query, *series)) and found[0][1] < PACK_SIZE:
-            key, _, noted, *values = found[0]
-            points, windows = decode(values[0], list[PointRecord]), decode(values[1], dict[int, msgspec.Raw])
+            key, size, *values = found[0]
+            points, windows = _unpacked(*values)
         points, windows = [*points, point], windows | ({point.worst: details} if details else {})
-        rows, times = zip(*(end for each in points for end in (each.first, each.last)), strict=True)
-        times, is_full = tuple(each for each in times if each is not None), len(points) == PACK_SIZE
-        bounds = points[0].number - points[0].windows + 1, point.number, min(rows), max(rows)
-        values = [encode(each, level=TIGHT_LEVEL if is_full else 1) for each in (points, windows)]
-        row = key, *series, len(points), *bounds, min(times, default=None), max(times, default=None), noted, *values
-        self._run(f"REPLACE INTO history VALUES ({', '.join('?' * len(row))})", *row)
-        if is_full:
-            rolled, level = _rolled_up(points), series[2]
-            self._add((*series[:2], level + 1), rolled, windows.get(rolled.worst), noted)
+        self._write(key, series, size + 1, points, windows)
+        if size + 1 == PACK_SIZE:
+            rolled, (monitor, lane, level) = _rolled_up(points), series
+            self._add((monitor, lane, level + 1), rolled, windows.get(rolled.worst))
             kept = (MAX_ROLL_UPS if level else MAX_WINDOWS) * PACK_SIZE**level
             self._run(f"DELETE FROM history WHERE {where} AND last <= ?", *series, point.number - kept)
+
+    def _write(
+        self, key: int | None, series: _Series, size: int, points: list[PointRecord], windows: dict[int, msgspec.Raw]
+    ) -> None:
+        """Stores a pack, with the details of its own points. Its `size` also counts those that it has forgotten."""
+        rows, times = zip(*(end for each in points for end in (each.first, each.last)), strict=True)
+        times = tuple(each for each in times if each is not None)
+        numbers = points[0].number - points[0].windows + 1, points[-1].number
+        bounds = *numbers, min(rows), max(rows), min(times, default=None), max(times, default=None)
+        details = {each.worst: windows[each.worst] for each in points if each.worst in windows}
+        values = [encode(each, level=TIGHT_LEVEL if size == PACK_SIZE else 1) for each in (points, details)]
+        row = key, *series, size, *bounds, min(each.noted for each in points), *values
+        self._run(f"REPLACE INTO history VALUES ({', '.join('?' * len(row))})", *row)
 
     def _entries(self, where: str, most: int, *values: object) -> list[Entry]:
         query = f"SELECT type, incident, row, time, noted, value FROM timeline WHERE {where} ORDER BY id DESC LIMIT ?"
@@ -153,6 +182,10 @@ class HistoryStore:
     def _run(self, query: str, *values: object) -> list[Any]:
         with self._lock:
             return self._database.execute(query, values).fetchall() if self._database else []
+
+
+def _unpacked(points: bytes, windows: bytes) -> tuple[list[PointRecord], dict[int, msgspec.Raw]]:
+    return decode(points, list[PointRecord]), decode(windows, dict[int, msgspec.Raw])
 
 
 def _finest_level(levels: dict[int, list[_Pack]], most: int) -> int:
@@ -171,7 +204,7 @@ def _nearest_first(levels: Collection[int], chosen: int) -> list[int]:
 
 
 def _meets(point: PointRecord, by_time: bool, span: tuple[float, float]) -> bool:
-    first, last = point.first[by_time], point.last[by_time]
+    first, last = (time if by_time else row for row, time in (point.first, point.last))
     return first is not None and last is not None and last >= span[0] and first <= span[1]
 
 
@@ -188,7 +221,5 @@ def _rolled_up(records: Sequence[PointRecord]) -> PointRecord:
             mean[name] = float(f"{math.fsum(each.mean[name] * (each.windows / windows) for each in own):.5g}")
             low[name], high[name] = least, most
     worst = max(reversed(records), key=lambda each: each.high.get(SEVERITY, each.mean.get(SEVERITY, 0))).worst
-    first, last = records[0], records[-1]
-    return PointRecord(
-        last.number, sum(each.windows for each in records), first.first, last.last, worst, mean, low, high
-    )
+    first, last, windows = records[0], records[-1], sum(each.windows for each in records)
+    return PointRecord(last.number, windows, first.first, last.last, first.noted, worst, mean, low, high)

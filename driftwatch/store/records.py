@@ -668,6 +668,7 @@ class PointRecord(Record):
     windows: int
     first: tuple[int, float | None]  # the rows and the times at which its first and its last window closed
     last: tuple[int, float | None]
+    noted: float  # when its first window was, by the wall clock
     worst: int  # the number of the window that is most worth opening
     mean: dict[str, float]
     low: dict[str, float]

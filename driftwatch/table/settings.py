@@ -56,7 +56,7 @@ class ColumnSettings(Settings):
         for role, name in self.roles.items():
             if names.count(name) > 1:
                 raise ValueError(f'"{name}" is the {role}, so it cannot be a feature or have another use too')
-        for role in ("label", "time"):
+        for role in ("label", "time", "entity"):
             if getattr(self, role) in self.slices:
                 raise ValueError(f'slices: "{getattr(self, role)}" is the {role}, by which the rows cannot be sliced')
         return self
@@ -74,7 +74,10 @@ class ColumnSettings(Settings):
         return self.roles | (self.prediction.cost_fields if self.prediction else {}) | sliced
 
     def redacts(self, name: str) -> bool:
-        return any(covers(pattern, name) for pattern in self.redact)
+        """Says whether `redact` covers a field. With the label it covers the prediction, which has the same values."""
+        is_output = self.prediction and name in self.prediction.fields.values()
+        names = (name, self.label) if is_output and self.label else (name,)
+        return any(covers(pattern, each) for pattern in self.redact for each in names)
 
     def shows(self, name: str) -> bool:
         """Says whether the user vouches for a field's name and values. `redact` overrules that."""

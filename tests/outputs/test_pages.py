@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from driftwatch import Monitor, compare
+from driftwatch import InputError, Monitor, compare
 from driftwatch.api.replay import Replay
 from driftwatch.config.models import MonitorSettings
+from driftwatch.outputs.metrics.exposition import exposition
 from driftwatch.outputs.text.incident_record import record_text
 from driftwatch.outputs.web.pages import replay_report
 from driftwatch.runtime import commands
 from driftwatch.table.frames import rows_of
 from tests.fake_source import FakeTopic
-from tests.pages import client_of, text_of
-from tests.runtime.test_session import SMALL, caught_up, details, saved_events, session_on, topic_of
+from tests.pages import client_of, pages_and_answers, text_of
+from tests.runtime.test_session import LATE, SMALL, caught_up, details, saved_events, session_on, topic_of
 from tests.tables import of_type, payments, planted, quiet, turn
 
 START = 1_700_000_000
@@ -288,3 +289,65 @@ def test_an_unknown_monitor_or_a_wrong_token_gets_a_page_and_the_api_gets_json(r
     page = client.get(path, headers=headers)
     assert (page.status_code, page.headers["content-type"][:9]) == (status, "text/html") and words in text_of(page)
     assert "error" in client.get("/api/monitors/n", headers=headers).json()
+
+
+def test_ignoring_the_column_of_an_open_incident_erases_it_and_gives_no_rows():
+    topic = topic_of(episode(np.random.default_rng(7)), end=7000)
+    session = caught_up(session_on(topic, **WINDOWS))
+    (incident,) = details(session)["incidents"]
+    column = incident["regions"][0]["conditions"][0]["column"]
+    assert incident["began"]["time"] <= incident["opened"]["time"]
+    session = caught_up(session_on(topic, session.file, ignore=[column], **WINDOWS))
+    client = client_of(session)
+    assert "the same inputs now end differently" in text_of(client.get("/monitors/m"))
+    assert column not in [each["name"] for each in client.get("/api/windows/m?number=1").json()["features"]]
+    opening = client.get("/api/incidents", params={"id": incident["incident"]}).json()["timeline"][0]
+    assert re.search(rf"{column} \S+ <hidden>", opening["regions"][0]["rule"])
+    with pytest.raises(InputError, match="whose rows are known"):
+        commands.locate_rows(session, "m", incident["incident"])
+
+
+def test_a_range_counts_back_from_the_latest_record_after_the_clock_was_set_back(random):
+    table = timed(quiet(12_000, random))
+    table.loc[3000:6999, "at"] += 400 * 86_400
+    points = client_of(caught_up(session_on(topic_of(table), time="at"))).get("/api/history/m?since=30d").json()
+    rows = [each["row"] for each in points["lanes"]["only"]]
+    assert rows[-1] > 11_000 and all(each["time"] < "2024" for each in points["lanes"]["only"])
+
+
+@pytest.mark.parametrize("prediction", ["said", {"score": "p", "classes": ["cancer", "flu", "healthy"]}], ids=str)
+def test_a_redacted_label_does_not_show_through_the_prediction(prediction, random):
+    classes = ["cancer", "flu", "healthy"]
+    table = timed(quiet(3000, random)).assign(label=random.choice(classes, 3000))
+    outputs = random.choice(classes, 3000) if prediction == "said" else random.dirichlet([1, 1, 1], 3000).tolist()
+    table["said" if prediction == "said" else "p"] = outputs
+    slices = ["said"] * (prediction == "said")
+    session = caught_up(session_on(topic_of(table), prediction=prediction, redact=["label"], slices=slices, time="at"))
+    texts = [json.dumps(saved_events(session)), exposition(session.snapshots(), None, ""), *pages_and_answers(session)]
+    assert '"prediction"' in texts[0] and not [found for each in texts for found in re.findall(".{30}cancer", each)]
+
+
+def test_a_numeric_slice_is_the_same_in_each_window_and_in_both_lanes(random):
+    session = caught_up(session_on(topic_of(timed(quiet(6000, random))), slices=["income"], time="at"))
+    windows = [each for each in of_type(saved_events(session), "window") if not each["provisional"]]
+    assert len(windows) > 3 and len({tuple(own["rule"] for own in each["slices"]) for each in windows}) == 1
+    records, outcomes = payments(100, random, 100)
+    late = caught_up(session_on(topic_of(records), labels=topic_of(outcomes), slices=["income"], **LATE))
+    assert [bool(each["classes"]) for each in details(late)["latest"]["slices"]] == [True] * 10
+
+
+def test_an_event_with_many_slices_and_classes_fits_into_a_message(random):
+    columns = {f"type{n}": random.choice([f"T{n}" for n in range(25)], 9000) for n in range(10)}
+    table = quiet(9000, random).assign(label=random.choice([f"class {n}" for n in range(60)], 9000), **columns)
+    session = caught_up(session_on(topic_of(table), slices=list(columns), reference=5000, window={"rows": 4000}))
+    event = of_type(saved_events(session), "window")[-1]
+    assert {each["column"] for each in event["slices"]} == set(columns) and len(json.dumps(event)) < 200_000
+
+
+def test_a_slice_of_one_entity_has_no_outcomes(random):
+    tables = [quiet(3000, random).assign(who=random.integers(0, 300, 3000)) for _ in range(2)]
+    tables = [each.assign(desk=np.where(each.who < 3, "small", "large")) for each in tables]
+    slices = compare(*tables, "label", entity="who", slices=["desk"]).slices
+    assert {each.value: each.classes is not None for each in slices} == {"large": True, "small": False}
+    with pytest.raises(InputError, match="is the entity"):
+        compare(*tables, "label", entity="who", slices=["who"])

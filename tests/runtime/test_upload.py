@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from driftwatch.config.models import MonitorSettings
-from driftwatch.monitor import history_table
+from driftwatch.monitor import reference_table
 from driftwatch.outputs.settings import AlertSettings, HttpSettings
 from driftwatch.outputs.snapshot import Snapshot
 from driftwatch.outputs.web.app import web_app
@@ -51,7 +51,7 @@ def posted(parts):
 
 
 def test_an_upload_is_sampled_as_it_arrives_and_never_held_whole(random, monkeypatch):
-    monkeypatch.setattr(history_table, "REFERENCE_SAMPLE", 1000)
+    monkeypatch.setattr(reference_table, "REFERENCE_SAMPLE", 1000)
     parts = list(upload.frames_of(batches(random, 100)))
     posted(upload.frames_of(batches(random, 1)))  # loads what is imported on first use
     tracemalloc.start()

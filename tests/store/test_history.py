@@ -51,4 +51,13 @@ def test_nothing_outlasts_the_retention_and_what_is_left_is_whole():
     store.forget_before(100)
     assert all(store.window("m", "only", number) is None for number in range(1, 100))
     points = store.points("m", "only", True, EVERYTHING, 30)
-    assert sum(each.windows for each in points) == 600 - 104 and points[0].first == (1050, 1105)
+    assert sum(each.windows for each in points) == 600 - 99 and points[0].first == (1000, 1100)
+
+
+def test_a_retention_of_a_few_windows_keeps_those():
+    store = store_of([])
+    for week in range(1, 30):
+        store.add_window("m", "only", Moment(week, None, 7 * week), {"x": 1.0}, {"at": week})
+        store.forget_before(7 * week - 30)
+        kept = [each.number for each in store.points("m", "only", False, EVERYTHING, 400)]
+        assert kept == list(range(max(week - 4, 1), week + 1))

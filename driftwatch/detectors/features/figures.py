@@ -1,7 +1,9 @@
 """The figures of one column, and of one slice of the rows, as plain values."""
 
-from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple, Self, TypeVar
 
 from driftwatch.overlay.affinity import Affinities
 from driftwatch.rules.box import Box
@@ -10,6 +12,8 @@ from driftwatch.stats.by_sample import BySample
 from driftwatch.stats.figures import Metrics, metrics_as_json
 
 FEATURE, PREDICTION, LABEL = "feature", "prediction", "label"
+
+SomeSlice = TypeVar("SomeSlice")
 
 
 class Bar(NamedTuple):
@@ -78,6 +82,16 @@ class Slice:
     def column(self) -> str:
         return self.box.columns[0]
 
+    def with_commonest_classes(self, most: int) -> Self:
+        """Keeps the shares of the class that moved most, and of the commonest others."""
+        sides = (self.classes.reference, self.classes.current) if self.classes else ()
+        totals = sum((Counter(each) for each in sides if each), Counter[str]())
+        if all(len(each or ()) <= most for each in sides):
+            return self
+        kept = {self.moved_class, *(name for name, _ in totals.most_common(most - 1))}
+        shares = (each and {name: share for name, share in each.items() if name in kept} for each in sides)
+        return replace(self, classes=BySample(*shares))
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "column": self.column,
@@ -95,3 +109,14 @@ class Slice:
             "changed_share": self.changed_share,
             "features": [each.to_dict() for each in self.features],
         }
+
+
+def largest_slices(
+    slices: Sequence[SomeSlice], most: int, column_and_share: Callable[[SomeSlice], tuple[str, float]]
+) -> list[SomeSlice]:
+    """Picks the slices with the largest shares, and leaves them in their order. The columns take turns."""
+    described, places, turns = list(map(column_and_share, slices)), Counter[str](), {}
+    for at in sorted(range(len(slices)), key=lambda at: -described[at][1]):
+        places[described[at][0]] += 1
+        turns[at] = places[described[at][0]]
+    return [slices[at] for at in sorted(sorted(turns, key=turns.__getitem__)[:most])]

@@ -1,27 +1,29 @@
 """Cuts two samples by the values of a column, and gives each slice the figures that the whole has."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from driftwatch.compute.arrays import Bools, Floats
 from driftwatch.detectors.comparison import Comparison
-from driftwatch.detectors.features.distances import counts_by_part, merged_bins
+from driftwatch.detectors.features.cuts import Cuts, cuts_of
+from driftwatch.detectors.features.distances import counts_by_part
 from driftwatch.detectors.features.figures import FeatureDrift, Slice
-from driftwatch.detectors.features.table import FeatureTable, binned_on, ranked
+from driftwatch.detectors.features.table import FeatureTable, ranked
 from driftwatch.overlay.affinity import Affinities, affinities
 from driftwatch.overlay.overlay import Overlay
 from driftwatch.regions.summary import classes_in
 from driftwatch.rules.box import Box
 from driftwatch.rules.conditions import Condition, Interval, OneOf
-from driftwatch.rules.redaction import MIN_SHOWN_ROWS, redacted
+from driftwatch.rules.redaction import MIN_SHOWN_ROWS, is_narrow, redacted
 from driftwatch.stats.by_sample import BySample, means_of
 from driftwatch.stats.pooled_sample import PooledSample
 from driftwatch.stats.statistic import MIN_SAMPLE_ROWS
 from driftwatch.table.columns import Numbers
 from driftwatch.table.parsing.cells import number_text
-from driftwatch.trees.binning import MISSING_BIN
 
 #: So many of a column's commonest values have a slice each, and the others share one. docs/investigating.md says so.
 MAX_VALUES = 20
@@ -29,16 +31,21 @@ MAX_VALUES = 20
 LISTED_FEATURES = 3
 
 
-def slices_by(name: str, pooled: PooledSample, errors: Floats | None, within: Bools | None = None) -> Iterator[Slice]:
-    """Yields the slices of a column, of all rows or of those `within` a region, with their shares and outcomes."""
+def slices_by(
+    name: str, pooled: PooledSample, errors: Floats | None, within: Bools | None = None, cuts: Cuts | None = None
+) -> Iterator[Slice]:
+    """Yields the slices of a column, of all rows or of those `within` a region, with their shares and outcomes.
+
+    A number is divided at the `cuts`, or else into about equal parts of those rows.
+    """
     within = np.ones(len(pooled), bool) if within is None else within
     schema, is_plain = pooled.schema, ~pooled.rows.stamps["extra"]
     numbers = pooled.rows.numbers(str(schema.label)) if schema.has_numeric_label else None
-    for condition in _conditions(name, pooled.take(within & is_plain)):
+    for condition in _conditions(name, pooled.take(within & is_plain), cuts):
         holds = condition.holds(pooled.rows)
         sides = holds & within & ~pooled.is_current, holds & within & pooled.is_current
         # The outcome of a few rows would be a few people's.
-        enough = np.any([side & (side.sum() >= MIN_SHOWN_ROWS) for side in sides], axis=0)
+        enough = np.any([side & (not is_narrow(side, pooled.rows, schema)) for side in sides], axis=0)
         share = means_of(holds.astype(np.float64), pooled, within)
         assert share is not None
         yield Slice(
@@ -53,10 +60,10 @@ def slices_by(name: str, pooled: PooledSample, errors: Floats | None, within: Bo
 
 
 def slices_of(
-    table: FeatureTable, pooled: PooledSample, errors: Floats | None, overlay: Overlay | None
+    table: FeatureTable, pooled: PooledSample, errors: Floats | None, overlay: Overlay | None, cuts: Mapping[str, Cuts]
 ) -> tuple[Slice, ...]:
     """Gives the slices that the settings ask for, each also with its affinities and its most moved columns."""
-    slices = [each for name in pooled.schema.slices for each in slices_by(name, pooled, errors)]
+    slices = [each for name in pooled.schema.slices for each in slices_by(name, pooled, errors, cuts=cuts.get(name))]
     return tuple(
         replace(
             each,
@@ -85,23 +92,24 @@ def with_verdicts(comparison: Comparison, pooled: PooledSample) -> Comparison:
     return replace(comparison, features=ranked(comparison.features, comparison), slices=slices)
 
 
-def _ranges(name: str, pooled: PooledSample) -> Iterator[Condition]:
-    """Cuts a number into ranges or its few values, and last its missing cells."""
-    binned, values = binned_on(pooled.rows, [name]), pooled.rows.numbers(name)
-    merged = merged_bins(binned.bins, counts_by_part(binned, pooled.is_current.astype(np.int64), 2))
-    places = merged[binned.by_column[0]]
-    for place in sorted(np.unique(places).tolist(), key=lambda place: place == MISSING_BIN):
-        if np.ptp(own := values[places == place]) == 0:
-            yield Interval.exactly(name, float(own[0]))
-        else:
-            yield binned.bins.columns[0].condition(merged == place).shortest(Numbers(values))
+def _ranges(name: str, pooled: PooledSample, cuts: Cuts) -> Iterator[Condition]:
+    """Yields the ranges that have rows, each as its value if it has only one, and last the missing cells."""
+    column = Numbers(pooled.rows.numbers(name))
+    values = np.sort(column.present)
+    parts = np.split(values, values.searchsorted(cuts, "right"))
+    for (low, high), own in zip(pairwise((-math.inf, *cuts, math.inf)), parts, strict=True):
+        if len(own):
+            is_one = own[0] == own[-1]
+            yield Interval.exactly(name, float(own[0])) if is_one else Interval(column=name, low=low, high=high)
+    if column.missing.any():
+        yield Interval(column=name, low=math.inf, missing=True)
 
 
-def _conditions(name: str, pooled: PooledSample) -> Iterable[Condition]:
+def _conditions(name: str, pooled: PooledSample, cuts: Cuts | None) -> Iterable[Condition]:
     """Cuts a column into its commonest values, the rest and its missing cells, unless it holds numbers."""
     column, conditions = pooled.rows.column(name), list[Condition]()
     if isinstance(column, Numbers):
-        return _ranges(name, pooled)
+        return _ranges(name, pooled, cuts or cuts_of(column))
     shares: dict[str, float] = {}
     for side in (~pooled.is_current, pooled.is_current):
         for value, count in column.take(side).counts().items():

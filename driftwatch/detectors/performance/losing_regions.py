@@ -25,11 +25,12 @@ from driftwatch.regions.search import separate_regions
 from driftwatch.regions.significance import ROUGH_LEVEL, scan_test
 from driftwatch.regions.summary import finding_of
 from driftwatch.rules.box import Box
-from driftwatch.rules.redaction import MIN_SHOWN_ROWS
+from driftwatch.rules.redaction import is_narrow
 from driftwatch.stats.figures import Figure, MetricFigures, Metrics
 from driftwatch.stats.null_models.block_permutation import BlockPermutation
 from driftwatch.stats.propensity import Contrast, Evidence
 from driftwatch.stats.statistic import Statistic
+from driftwatch.table.rows import Rows
 
 KIND = "performance"
 #: A region is named only if its part of the loss is so many times its share of the rows. A rule of thumb.
@@ -127,15 +128,16 @@ def metrics_in(box: Box, assessment: Assessment, names: Sequence[str]) -> Metric
     baseline, whole = assessment.baseline, assessment.whole
     if not baseline.has_labels or not whole.estimate:
         return None
-    before, now = (own.take(_enough(box.holds(own.rows) & own.has_label)) for own in (baseline.known, whole.rows))
+
+    def enough(rows: Rows, among: Bools | bool = True) -> Bools:
+        inside = box.holds(rows) & among
+        return inside & (not is_narrow(inside, rows, baseline.schema))
+
+    before, now = (own.take(enough(own.rows, own.has_label)) for own in (baseline.known, whole.rows))
     reference = before.realised(names)
     current = now.realised(names) if whole.realised else {}
-    estimated = {} if whole.realised else _estimates_in(_enough(box.holds(whole.rows.rows)), assessment, names)
+    estimated = {} if whole.realised else _estimates_in(enough(whole.rows.rows), assessment, names)
     return {name: MetricFigures(reference.get(name), current.get(name), estimated.get(name)) for name in names}
-
-
-def _enough(inside: Bools) -> Bools:
-    return inside if inside.sum() >= MIN_SHOWN_ROWS else np.zeros(len(inside), bool)
 
 
 def _estimates_in(inside: Bools, assessment: Assessment, names: Sequence[str]) -> dict[str, Figure]:

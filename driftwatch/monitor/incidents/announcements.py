@@ -13,7 +13,7 @@ from driftwatch.table.rows import Rows, Stamps, joined_stamps
 
 class Announcement(NamedTuple):
     details: dict[str, Any]
-    extent: Extent
+    extent: Extent | None
 
 
 class Courses(dict[str, Course]):
@@ -48,7 +48,9 @@ class Courses(dict[str, Course]):
             course = course.until(next((each for each in others if each.id == more.get("superseded_by")), None))
             incident, more = course.at_its_worst(incident), {**course.to_dict(has_ended=True), **more}
         extent = extent_of(incident, course)._replace(until=time, last_offsets=course.last_offsets if course else {})
-        return Announcement({**described(incident, course), **more}, extent)
+        # Without its findings, which go with a column that is now ignored, it would seem to be about all rows.
+        is_known = bool(incident.findings or incident.model)
+        return Announcement({**described(incident, course), **more}, extent if is_known else None)
 
 
 def beginning_of(incident: Incident, course: Course | None) -> tuple[int, float | None]:

@@ -31,8 +31,12 @@ def history_of(snapshot: Snapshot, options: Mapping[str, str]) -> Json:
     if not store or not (extent := store.extent(name)):
         return {"axis": None, "lanes": {}, "features": [], "marks": [], "expected": [], "incidents": []}
     by_time, first, last = extent
-    until = _position("until", options["until"], by_time, last) if options.get("until") else math.inf
-    since = _position("since", options["since"], by_time, min(until, last)) if options.get("since") else -math.inf
+    # Windows lie ahead of the stream if its clock has been set back. A duration does not count from those.
+    now = min(last, snapshot.status.time or last) if by_time and snapshot.status else last
+    until = _position("until", options["until"], by_time, now) if options.get("until") else math.inf
+    since = _position("since", options["since"], by_time, min(until, now)) if options.get("since") else -math.inf
+    if math.isinf(until) and -math.inf < since <= now < last:
+        until = now
     if since > until:
         raise InputError("since: is later than `until`")
     lanes = {lane.value: own for lane in Lane if (own := store.points(name, lane, by_time, (since, until), MAX_POINTS))}
@@ -44,8 +48,7 @@ def history_of(snapshot: Snapshot, options: Mapping[str, str]) -> Json:
     features = {each: redaction.field_name(each) for each in ([feature] if feature else ranked[:CHARTED_FEATURES])}
     marks = (
         {"type": each.type, "row": each.moment.row, "time": time_text(each.moment.time), **each.record.details}
-        for each in store.entries(name, ["reference_ready", "model_version"])
-        if (at := each.moment.time if by_time else each.moment.row) is not None and since <= at <= until
+        for each in store.entries(name, ["reference_ready", "model_version"], MAX_MARKS, (by_time, since, until))
     )
     shown = time_text if by_time else int
     return {
@@ -55,13 +58,13 @@ def history_of(snapshot: Snapshot, options: Mapping[str, str]) -> Json:
         "until": shown(last if math.isinf(until) else until),
         "lanes": {lane: [_described(each, features) for each in own] for lane, own in lanes.items()},
         "features": list(map(redaction.field_name, ranked)),
-        "marks": redaction.applied(list(marks)[-MAX_MARKS:]),
+        "marks": redaction.applied(list(marks)),
         "expected": [
             {"since": time_text(each.start), "until": time_text(each.end), "reason": each.reason}
             for each in snapshot.periods
             if by_time and each.meets(max(since, first), min(until, last))
         ],
-        "incidents": incidents_within(snapshot, "time" if by_time else "row", since, until),
+        "incidents": incidents_within(snapshot, by_time, since, until),
     }
 
 

@@ -1,5 +1,6 @@
 """The record of an incident, open or resolved: its figures, its timeline, who said what, and how it ended."""
 
+import math
 from typing import Any
 
 from driftwatch.monitor.events import Extent
@@ -12,6 +13,8 @@ Json = dict[str, Any]
 RESOLVED = "incident_resolved"
 #: The keys that say how an incident has ended.
 ENDING_KEYS = ("reason", "superseded_by", "back_to")
+#: A range lists so many resolved incidents. docs/investigating.md says so.
+MAX_LISTED_INCIDENTS = 300
 
 
 def record_of(snapshot: Snapshot, incident: str) -> Json | None:
@@ -36,23 +39,21 @@ def extent_of(snapshot: Snapshot, incident: str) -> Extent | None:
     return found[1] if (found := _found(snapshot, incident, entries)) else None
 
 
-def incidents_within(snapshot: Snapshot, axis: str, since: float, until: float) -> list[Json]:
-    """Lists the incidents that were open at some time, or row, of a range, the newest first."""
-    entries = snapshot.history.entries(snapshot.name, [RESOLVED]) if snapshot.history else []
-    still_open = {each.id for each in snapshot.incidents}
-    resolved = (
-        each for each in entries if each.incident not in still_open and (getattr(each.moment, axis) or 0) >= since
-    )
-    found = [
-        *map(snapshot.described, snapshot.incidents),
-        *(_resolved(snapshot, each, is_brief=True) for each in resolved),
-    ]
+def incidents_within(snapshot: Snapshot, by_time: bool, since: float, until: float) -> list[Json]:
+    """Lists the latest incidents that were open at some time, or row, of a range, the newest first."""
 
     def opened(incident: Json) -> float:
-        own = incident["opened"][axis]
+        own = incident["opened"]["time" if by_time else "row"]
         return moment_in(own) if isinstance(own, str) else own or 0
 
-    return sorted((each for each in found if opened(each) <= until), key=opened, reverse=True)
+    history, still_open = snapshot.history, {each.id for each in snapshot.incidents}
+    entries = history.entries(snapshot.name, [RESOLVED], span=(by_time, since, math.inf)) if history else []
+    resolved = [each for each in entries if each.incident not in still_open and opened(each.record.details) <= until]
+    found = [
+        *(each for each in map(snapshot.described, snapshot.incidents) if opened(each) <= until),
+        *(_resolved(snapshot, each, is_brief=True) for each in resolved[-MAX_LISTED_INCIDENTS:]),
+    ]
+    return sorted(found, key=opened, reverse=True)
 
 
 def _found(snapshot: Snapshot, incident: str, entries: list[Entry]) -> tuple[Json, Extent | None] | None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from driftwatch.detectors.features.figures import FEATURE, LABEL
+from driftwatch.detectors.features.figures import FEATURE, LABEL, largest_slices
 from driftwatch.detectors.reference import NO_PREDICTION
 from driftwatch.monitor.events import Event
 from driftwatch.monitor.lanes import Lane
@@ -13,8 +13,8 @@ from driftwatch.store.records import EntryRecord
 
 Json = Mapping[str, Any]
 
-#: A past window keeps so many of its most moved features, and the histograms of so many. docs/investigating.md says so.
-KEPT_FEATURES, KEPT_HISTOGRAMS = 12, 4
+#: A past window keeps so many of its most moved features, histograms and slices. docs/investigating.md says so.
+KEPT_FEATURES, KEPT_HISTOGRAMS, KEPT_SLICES = 12, 4, 24
 #: The significant digits of a feature's figures, and of all others.
 FEATURE_DIGITS, DIGITS = 2, 4
 AFFINITY_LINES = ("affinity", "expected_affinity", "affinity_floor")
@@ -88,7 +88,9 @@ def _kept_of(window: Json) -> Any:
         each if at < KEPT_HISTOGRAMS or each["role"] == LABEL else {**each, "bins": []}
         for at, each in enumerate(features)
     )
-    dropped: Json = {"changing_regions": [], "left_out": {}, "features": list(features)}
+    dropped: dict[str, Any] = {"changing_regions": [], "left_out": {}, "features": list(features)}
+    if slices := window.get("slices"):
+        dropped["slices"] = largest_slices(slices, KEPT_SLICES, lambda own: (own["column"], own["share"]["current"]))
     return _rounded({key: own for key, own in {**window, **dropped}.items() if key not in ("type", "id", "monitor")})
 
 

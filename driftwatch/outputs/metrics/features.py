@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from driftwatch.detectors.features.figures import FEATURE, FeatureDrift, Slice
+from driftwatch.detectors.features.figures import FEATURE, FeatureDrift, Slice, largest_slices
 from driftwatch.monitor.redaction import Redaction
 from driftwatch.outputs.metrics.families import MAX_LABEL_LENGTH, Sample
 from driftwatch.outputs.text.features import class_shares, outcome_class, slice_name
@@ -47,14 +47,7 @@ def slice_samples(
     slices: Sequence[Slice], metric: str | None, positive: str | None, redaction: Redaction
 ) -> Iterator[Sample]:
     """Gives the series of the slices that are largest in the reference. The columns take turns."""
-    places: Counter[str] = Counter()
-
-    def place_in_its_column(own: Slice) -> int:
-        places[own.column] += 1
-        return places[own.column]
-
-    by_size = sorted(slices, key=lambda each: -each.share.reference)
-    chosen = sorted(by_size, key=place_in_its_column)[:MAX_EXPORTED_SLICES]
+    chosen = largest_slices(slices, MAX_EXPORTED_SLICES, lambda each: (each.column, each.share.reference))
     shown = redaction.applied([replace(each, features=()).to_dict() for each in chosen])
     outcome = outcome_class(shown, positive and redaction.class_name(positive))
     for name, own in _distinct([(slice_name(each), each) for each in shown]):

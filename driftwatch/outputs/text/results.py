@@ -144,6 +144,11 @@ def headlines(incident: Json) -> list[str]:
     ]
 
 
+def headline(incident: Json) -> str:
+    """Gives the first headline. An incident has none left if its columns have come to be ignored."""
+    return next(iter(headlines(incident)), DETECTORS[incident["kind"]].meaning)
+
+
 def region_lines(region: Json, metric: str | None = None) -> list[str]:
     """Gives two lines for a region: its rule, and its figures before and after, with one `metric` of the model."""
     figures = [] if region["rule"] == ALL_ROWS else [f"{from_to(region['share'], '.1%')} of the traffic"]

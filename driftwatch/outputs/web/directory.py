@@ -99,7 +99,7 @@ def _no_such_incident(incident: str) -> RequestError:
 def _incidents(snapshot: Snapshot, options: Mapping[str, str]) -> Any:
     """Gives the record of one incident or, without an `id`, all that are kept."""
     if "id" not in options:
-        return incidents_within(snapshot, "time" if snapshot.status and snapshot.status.time else "row", 0, math.inf)
+        return incidents_within(snapshot, bool(snapshot.status and snapshot.status.time), 0, math.inf)
     if (record := record_of(snapshot, options["id"])) is None:
         raise _no_such_incident(options["id"])
     return record
