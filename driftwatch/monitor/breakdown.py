@@ -18,6 +18,8 @@ from driftwatch.table.rows import Rows
 def slices_within(incident: Incident, column: str, window: Rows, evaluator: Evaluator) -> list[Slice]:
     """Slices the rows in an incident's regions. A slice's `changed_share` is that of all rows with its value."""
     whole, schema = evaluator.reference, evaluator.version.schema
+    if column in (schema.label, schema.entity, schema.time):
+        raise InputError("by: the rows cannot be broken down by the label, the entity or the time")
     if column not in schema.sliceable:
         hint = did_you_mean(column, [name for name in schema.sliceable if public_name(name) == name])
         raise InputError(

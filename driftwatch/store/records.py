@@ -359,6 +359,7 @@ class CourseRecord(Record):
     opening: SightingRecord | None
     peaks: tuple[SightingRecord, ...]
     latest: SightingRecord
+    began: tuple[int, float | None]
     first_offsets: dict[int, int]
     last_offsets: dict[int, int]
 

@@ -136,3 +136,12 @@ def test_a_slice_has_the_figures_of_its_own_rows_also_by_a_column_that_is_no_fea
 def test_a_wrong_slice_is_refused(random, name, message):
     with pytest.raises(InputError, match=message):
         compare(quiet(200, random), quiet(200, random), "label", slices=[name])
+
+
+def test_a_gap_in_one_column_does_not_hide_the_drift_of_another(random):
+    before, after = quiet(5000, random), quiet(5000, random)
+    after["income"] *= 1.5
+    after.loc[2000:2300, "plan"] = None
+    result = compare(before, after, "label")
+    assert result.drift["covariate"].detected and list(result.drift["covariate"].apart_from) == ["plan"]
+    assert result.features[0].name == "income" and result.features[0].drifted

@@ -301,7 +301,9 @@ def test_ignoring_the_column_of_an_open_incident_erases_it_and_gives_no_rows():
     client = client_of(session)
     assert "the same inputs now end differently" in text_of(client.get("/monitors/m"))
     assert column not in [each["name"] for each in client.get("/api/windows/m?number=1").json()["features"]]
-    opening = client.get("/api/incidents", params={"id": incident["incident"]}).json()["timeline"][0]
+    record = client.get("/api/incidents", params={"id": incident["incident"]}).json()
+    opening = record["timeline"][0]
+    assert record["began"] == incident["began"]
     assert re.search(rf"{column} \S+ <hidden>", opening["regions"][0]["rule"])
     with pytest.raises(InputError, match="whose rows are known"):
         commands.locate_rows(session, "m", incident["incident"])

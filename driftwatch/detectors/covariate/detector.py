@@ -15,6 +15,7 @@ from driftwatch.detectors.covariate.out_of_range import out_of_range_interval
 from driftwatch.detectors.covariate.steps import CovariateSteps
 from driftwatch.detectors.prior import follows_from_the_base_rate
 from driftwatch.detectors.quality.detector import broken_features
+from driftwatch.detectors.quality.faults import has_a_gap
 from driftwatch.detectors.results import BROKEN, TestResult, not_judged, out_of_reach, signed, verdict_of
 from driftwatch.detectors.sensitivity import Sensitivity
 from driftwatch.regions.findings import Hypothesis
@@ -38,6 +39,7 @@ MAX_REFERENCE_SHARE_OUT_OF_RANGE = 0.01
 CHANCE_DEPENDENCE_SCORE = 4
 #: What a verdict says of a feature that is too autocorrelated to be tested.
 SLOW_FEATURE_REASON = "wanders too slowly for this window"
+GAP_REASON = "is missing in one stretch of the rows"
 CLOCK_REASON = "tells the time, and the reference is not in its order"
 
 
@@ -53,6 +55,8 @@ class CovariateDetector(Detector):
     def test(self, samples: Samples) -> TestResult:
         pooled = samples.pooled.plain
         apart = dict.fromkeys(_clocks_of_the_current_rows(pooled), CLOCK_REASON)
+        # One gap is too little to call a column broken, but would pass for autocorrelation and hide the others' drift.
+        apart |= {name: GAP_REASON for name in pooled.binned.bins.names if has_a_gap(pooled, name)}
         apart |= dict.fromkeys(broken_features(samples), BROKEN)
         result = _test_features(pooled.without(apart), samples.null_model, samples.sensitivity)
         return result.amended(apart_from={**apart, **result.verdict.apart_from})

@@ -76,6 +76,16 @@ def faults_of(pooled: PooledSample, name: str) -> Iterator[Fault]:
         yield from value_faults
 
 
+def has_a_gap(pooled: PooledSample, name: str) -> bool:
+    """Says whether most of a column's missing cells are one run in the current rows, as after a short outage."""
+    missing = pooled.rows.column(name).missing
+    if (count := np.count_nonzero(missing)) < MIN_STUCK_ROWS:
+        return False
+    places = np.flatnonzero(missing[pooled.sizes[0] :])
+    run = _longest_run(places - np.arange(len(places)))[1]
+    return bool(run >= max(MIN_STUCK_ROWS, MIN_FAULT_SHARE * pooled.sizes[1], count / 2))
+
+
 def _null_faults(missing: Condition, before: float, after: float, mistyped: Bools) -> Iterator[Fault]:
     """Gives the fault, if any, by which the share of missing cells went from `before` to `after`."""
     if abs(after - before) < MIN_FAULT_SHARE:

@@ -1,11 +1,10 @@
 """Keeps the courses of a group's open incidents, and turns each change of one into the details of its event."""
 
-import math
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 from driftwatch.monitor.events import Extent
-from driftwatch.monitor.incidents.course import Course, Sighting
+from driftwatch.monitor.incidents.course import Course, Sighting, earliest
 from driftwatch.monitor.incidents.incident import Incident, IncidentChange
 from driftwatch.table.parsing.times import time_text
 from driftwatch.table.rows import Rows, Stamps, joined_stamps
@@ -34,7 +33,7 @@ class Courses(dict[str, Course]):
         for each in incidents:
             seen = Sighting(*moment, each.findings, each.model)
             course = self.get(each.id) or Course.of(
-                seen, each.id not in known, joined_stamps([*earlier(), window.stamps])
+                each, seen, each.id not in known, joined_stamps([*earlier(), window.stamps])
             )
             self[each.id] = course.after(seen, window.stamps)
 
@@ -54,10 +53,8 @@ class Courses(dict[str, Course]):
 
 
 def beginning_of(incident: Incident, course: Course | None) -> tuple[int, float | None]:
-    """Gives the row and the time at which a change most likely began. A later window cannot see that far back."""
-    findings = (*incident.findings, *(course.peaks[0].findings if course else ()))
-    moments = [(incident.row, incident.time), *((each.began_row, each.began_time) for each in findings)]
-    return min(moments, key=lambda own: (math.inf if own[1] is None else own[1], own[0]))
+    """Gives the row and the time at which a change most likely began."""
+    return earliest(course.began if course else (incident.row, incident.time), incident.findings)
 
 
 def described(incident: Incident, course: Course | None) -> dict[str, Any]:

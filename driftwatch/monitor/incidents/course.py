@@ -3,6 +3,8 @@
 The window that ends an incident shows nothing of it, and those before a successor show that one's change too.
 """
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -95,16 +97,19 @@ class Course:
     opening: Sighting | None  # None if it opened under a release that kept none
     peaks: tuple[Sighting, ...]  # each was the worst so far
     latest: Sighting
+    #: The row and the time at which the change most likely began: the earliest that any sighting has given.
+    began: tuple[int, float | None]
     #: In a stream without times, the offsets by partition at which it began, and up to which it has lasted.
     first_offsets: dict[int, int] = field(default_factory=dict)
     last_offsets: dict[int, int] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, seen: Sighting, is_new: bool, stamps: Stamps) -> Self:
+    def of(cls, incident: Incident, seen: Sighting, is_new: bool, stamps: Stamps) -> Self:
         """Starts with a first sighting, and the `stamps` of the rows that are kept from before it."""
         stamps = stamps[stamps["row"] >= min((each.began_row for each in seen.findings), default=0)]
         stamps = stamps[stamps["row"].argsort()]
-        return cls(seen if is_new else None, (seen,), seen, _offsets(stamps[::-1]), _offsets(stamps))
+        began = earliest((incident.row, incident.time), seen.findings)
+        return cls(seen if is_new else None, (seen,), seen, began, _offsets(stamps[::-1]), _offsets(stamps))
 
     def after(self, seen: Sighting, stamps: Stamps) -> Self:
         """Takes the incident as it stands after another window, whose rows have these `stamps`."""
@@ -115,7 +120,7 @@ class Course:
         if len(peaks) > MAX_PEAKS:
             gaps = [abs(later.row - earlier.row) for earlier, later in pairwise(peaks)]
             del peaks[1 + int(np.add(gaps[:-1], gaps[1:]).argmin())]
-        return replace(course, peaks=tuple(peaks), latest=seen)
+        return replace(course, peaks=tuple(peaks), latest=seen, began=earliest(self.began, seen.findings))
 
     def until(self, successor: Incident | None) -> Self:
         """Leaves out the windows into which the change of a successor had come."""
@@ -165,6 +170,12 @@ class Course:
             peaks=tuple(map(Sighting.from_record, record.peaks)),
             latest=Sighting.from_record(record.latest),
         )
+
+
+def earliest(moment: tuple[int, float | None], findings: Iterable[Finding]) -> tuple[int, float | None]:
+    """Gives a row with its time or, if one of them is earlier, the beginning of a finding."""
+    moments = [moment, *((each.began_row, each.began_time) for each in findings)]
+    return min(moments, key=lambda own: (math.inf if own[1] is None else own[1], own[0]))
 
 
 def _offsets(stamps: Stamps) -> dict[int, int]:

@@ -68,7 +68,7 @@ def _series(window: Json, lane: Lane) -> Iterator[tuple[str, float | None]]:
     yield SEVERITY, len(causes) + min(sum(each["changed_share"] for each in window["regions"]), 1)
     for kind, own in verdicts.items():
         yield f"drift/{kind}/judged", own["p_value"] is not None
-        yield f"drift/{kind}/detected", kind in causes
+        yield f"drift/{kind}/detected", own["detected"]
     for line in AFFINITY_LINES:
         yield from ((f"{line}/{measure}", value) for measure, value in window[line].items())
     model = window.get("model", {})

@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 
 from driftwatch.outputs.text.incident_record import status_text
-from driftwatch.outputs.text.results import LANE_SUFFIXES, Json, column_notes, incident_text, printable, version_line
+from driftwatch.outputs.text.results import (
+    LANE_SUFFIXES,
+    Json,
+    column_notes,
+    incident_text,
+    moment_text,
+    printable,
+    version_line,
+)
 from driftwatch.table.quoting import shown
 
 
@@ -52,9 +60,11 @@ def incidents_text(monitors: Sequence[Json]) -> str:
         lines.append(f"{monitor['name']}{group}: {state}; open incidents: {count}")
         for incident in monitor["incidents"]:
             lines.append("  " + incident_text(incident).replace("\n", "\n  "))
+            dated = f"; measured {moment_text(incident['as_of'])}" if "as_of" in incident else ""
+            lines.append(f"    {status_text(incident)}{dated}")
             if "resolved" in incident:
-                lines.append(f"    {status_text(incident)}")
-            elif incident["muted"] == "acknowledged":
+                continue
+            if incident["muted"] == "acknowledged":
                 known = incident["acknowledged"]
                 lines.append(f"    acknowledged until {known['until']}: {shown(known['reason'])}")
             elif incident["muted"]:

@@ -13,7 +13,8 @@ def record_text(record: Json, dialect: str) -> str:
     """Formats a record as /api/incidents gives it, with the SQL in one dialect and its `breakdown` if it has one."""
     kind = record["kind"]
     lines = [f"{record['incident']} of {record['monitor']}: {DETECTORS[kind].meaning}", status_text(record)]
-    lines += [f"began about {moment_text(record['began'])}"] if "began" in record else []
+    lines += [f"most likely began {moment_text(record['began'])}"] if "began" in record else []
+    lines += remarks_on(record)
     for title, moment, figures in sightings_of(record):
         lines += ["", f"{title} ({moment_text(moment)})" if moment else title]
         lines += [f"  {line}" for line in finding_lines({"incident": None, **figures}, kind)]
@@ -30,6 +31,14 @@ def record_text(record: Json, dialect: str) -> str:
         *(f"  {entry_moment(each):20}  {printable(entry_text(each))}" for each in record["timeline"]),
     ]
     return "\n".join(lines)
+
+
+def remarks_on(incident: Json) -> Iterator[str]:
+    """Yields what a reader must know to take an incident's figures and its SQL rightly."""
+    if incident.get("against") == "past":
+        yield "its figures from before are those of the stream just before the change, and not the reference's"
+    if incident["regions"] and not incident["opened"]["time"]:
+        yield "the records have no times, so its SQL also selects such rows from before it began"
 
 
 def status_text(incident: Json) -> str:
