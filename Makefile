@@ -34,7 +34,6 @@ bench: .venv/installed-dev .venv-peers/installed .venv-servers/installed kafka
 	$(if $(DATA),$(BIN)/python -m benchmarks.model --seed 23 --data $(DATA)/dated)
 	$(BIN)/python -m benchmarks.investigating features --seed 900
 	$(BIN)/python -m benchmarks.investigating year
-	$(BIN)/python -m benchmarks.investigating year --late-labels
 	$(BIN)/python -m benchmarks.quiet rows --first-seed 500
 	$(BIN)/python -m benchmarks.quiet auto --first-seed 500
 	$(BIN)/python -m benchmarks.causes streams --first-seed 500

@@ -1,12 +1,13 @@
 """Measures the table of features, and what a year of history costs.
 
 python -m benchmarks.investigating features --seed 900
-python -m benchmarks.investigating year [--late-labels]
+python -m benchmarks.investigating year
 """
 
 import argparse
 import time
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,7 +19,6 @@ from benchmarks.speed.timing import head, row
 from driftwatch.config.models import MonitorSettings
 from driftwatch.monitor.journal import Journal
 from driftwatch.monitor.pipeline import Pipeline
-from driftwatch.monitor.stages.base import OUTCOMES
 from driftwatch.outputs.history.recording import record_event
 from driftwatch.outputs.snapshot import Snapshot
 from driftwatch.outputs.web.directory import MonitorDirectory
@@ -28,7 +28,8 @@ from driftwatch.store.state_file import StateFile
 from driftwatch.table.frames import rows_of
 
 SHIFT, TRIALS = 0.3, 100
-START, HOUR, ROWS_AN_HOUR = 1_700_006_400, 3600, 200
+JUDGED_DAYS = 12
+START, HOUR, DAY, ROWS_AN_HOUR = 1_700_006_400, 3600, 86_400, 200
 WORDS = ("amount", "age", "count", "ratio", "score", "days", "risk", "sum", "rate", "limit", "spend", "visits")
 
 
@@ -58,28 +59,31 @@ def features(seed):
         row(f"{rows:,}", shared, *(f"{share:.0%}" for share in np.mean(found, axis=0)))
 
 
-def year(has_late_labels):
-    """Runs a year of hourly windows of 100 features, six of which move on some days."""
-    random = np.random.default_rng(0)
+def year():
+    """Keeps a year of hourly windows of 100 features. Twelve days are judged, and their events come again and again.
+
+    Only eight neighbouring windows are compressed together, so that repeating them saves nothing.
+    """
+    random, size = np.random.default_rng(0), 24 * ROWS_AN_HOUR
     names = [f"{'_'.join(random.choice(WORDS, 2))}_{at}d" for at in range(100)]
-    late = {"outcomes": {"topic": "o", "key": "key", "time": "at", "wait": "14d"}} if has_late_labels else {}
     sizes = {"reference": 2000, "window": {"span": "1h", "hop": "1h"}}
-    settings = MonitorSettings(name="m", topic="t", label="label", prediction="said", time="at", **sizes, **late)
+    settings = MonitorSettings(name="m", topic="t", label="label", prediction="said", time="at", **sizes)
+    pipeline, journal, days = Pipeline(settings, "t"), Journal(), []
+    pipeline.start()
+    for day in range(JUDGED_DAYS + 2):
+        values = random.normal(size=(size, 100)) + (np.arange(100) < 6) * (day == JUDGED_DAYS - 2)
+        chance, key = 1 / (1 + np.exp(-2 * values[:, 50])), day * size + np.arange(size)
+        table = pd.DataFrame(values, columns=names).assign(said=chance, at=START + key * HOUR / ROWS_AN_HOUR)
+        days.append(pipeline.add(rows_of(table.assign(label=random.random(size) < chance))))
     with TemporaryDirectory() as folder, closing(StateFile(Path(folder, "m.db"))) as file:
-        pipeline, journal, size = Pipeline(settings, "t", room=file.room), Journal(), 24 * ROWS_AN_HOUR
-        pipeline.start()
-        for day in range(366):
-            values = random.normal(size=(size, 100)) + (np.arange(100) < 6) * (day % 30 > 26)
-            chance, key = 1 / (1 + np.exp(-2 * values[:, 50])), day * size + np.arange(size)
-            table = pd.DataFrame(values, columns=names).assign(said=chance, at=START + key * HOUR / ROWS_AN_HOUR)
-            table["label"] = random.random(size) < chance
-            events = []
-            if has_late_labels:
-                events += pipeline.add(rows_of(table[["at", "label"]].assign(key=key)), OUTCOMES)
-                table = table.drop(columns="label").assign(key=key)
-            for event in events + pipeline.add(rows_of(table)):
-                journal.note(event, time.time())
-                record_event(file.history, event, time.time())
+        windows = 0
+        for ago in reversed(range(366)):
+            rounds, day = divmod(ago, JUDGED_DAYS)
+            for event in days[-1 - day]:
+                record_event(file.history, replace(event, time=event.time - rounds * JUDGED_DAYS * DAY), time.time())
+                windows += event.type == "window"
+                if not rounds:
+                    journal.note(event, time.time())
             file.database.commit()
         snapshot = Snapshot("m", "t", settings, "watching", status=pipeline.status("m"), journal=journal)
         directory = MonitorDirectory(lambda: [Snapshot(**vars(snapshot) | {"history": file.history})], None)
@@ -89,13 +93,12 @@ def year(has_late_labels):
             began = time.perf_counter()
             monitor_page(monitor_view(directory, "m", query))
             seconds.append(f"{time.perf_counter() - began:.2f} s")
-        row(f"{pipeline.evaluations:,}", f"{file.path.stat().st_size / 1e6:.1f} MB", *seconds)
+        row(f"{windows:,}", f"{file.path.stat().st_size / 1e6:.1f} MB", *seconds)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["features", "year"])
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--late-labels", action="store_true")
     options = parser.parse_args()
-    features(options.seed) if options.what == "features" else year(options.late_labels)
+    features(options.seed) if options.what == "features" else year()

@@ -185,7 +185,7 @@ def grow(table: Any, label: str, **options: Any) -> Tree:
     if settings.learner == "hoeffding" and (unused := sorted(set(options) & set(Learner.__annotations__))):
         raise InputError(f"{unused[0]}: does not apply to the Hoeffding tree")
     raw = shuffled_if_sorted(table if isinstance(table, Rows) else rows_of(table), label)
-    schema = learn_schema(raw, settings, "the table")
+    schema = learn_schema(raw, settings, "the table", with_derived=False)
     if schema.has_numeric_label:
         raise InputError(f'"{label}" is a quantity, and a tree needs classes; bin it, or give it the type `category`')
     rows = schema.read(raw)

@@ -8,6 +8,7 @@ from driftwatch.table.packing import PACKED, with_unpacked
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import EMPTY_IN_REFERENCE, Schema
 from driftwatch.table.settings import CARRIED_COLUMNS, ColumnSettings
+from driftwatch.table.stored_texts import KEEPING_BY_REASON, Keeping, digested_if_text, with_cells_kept
 from driftwatch.table.wide_rows import parents_of, value_counts, with_columns_for
 
 #: So many fields that the reference lacks are listed, and have a column; any others are packed. A rule of thumb;
@@ -54,7 +55,7 @@ class Fields:
         others = [name for name in raw.names if not schema.wants(name) and settings.is_candidate(name)]
         if not (others := list(filter(self.wants, others))):
             return typed
-        filled = +value_counts([raw := raw.only(others)])
+        filled = +value_counts([raw := with_cells_kept(raw.only(others), self._keeping_for)])
         for name in filled:
             if len(self.names) < MAX_NEW_FIELDS:
                 self.names[name] = None
@@ -78,12 +79,17 @@ class Fields:
             if len(self.names) < MAX_FIELDS or name in roles:
                 self.names[name] = None
 
+    def _keeping_for(self, name: str) -> Keeping:
+        reason = self._schema.left_out.get(name, "") if self._schema else ""
+        return KEEPING_BY_REASON.get(reason, digested_if_text)
+
     def _may_be_new(self, name: str, schema: Schema) -> bool:
         """Says whether a field could become a feature of the next reference."""
+        reasons = [schema.left_out.get(own, EMPTY_IN_REFERENCE) for own in (name, *parents_of(name))]
+        may_be_watched = reasons[0] in KEEPING_BY_REASON or reasons[0] == EMPTY_IN_REFERENCE
         return (
             schema.keeps_values
-            and all(
-                schema.left_out.get(own, EMPTY_IN_REFERENCE) == EMPTY_IN_REFERENCE for own in (name, *parents_of(name))
-            )
+            and may_be_watched
+            and all(each == EMPTY_IN_REFERENCE for each in reasons[1:])
             and self._settings.wants(name)
         )

@@ -33,12 +33,14 @@ from driftwatch.monitor.stages.filter import Filter
 from driftwatch.monitor.status import GateCounts, ResponseStatus, Status
 from driftwatch.rules.scope import Scope
 from driftwatch.store.records import LayoutRecord, PipelineRecord, copied
+from driftwatch.table.column_types.text import Text
 from driftwatch.table.field_names import no_such_field
 from driftwatch.table.flattening import Wanted, everything
 from driftwatch.table.layout import Layout
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import Schema
 from driftwatch.table.settings import covers
+from driftwatch.table.stored_texts import KEEPING_BY_REASON, Keeping, digested, with_cells_kept
 from driftwatch.trees.saved_format import SavedTree
 
 #: A table or a saved tree, and where it came from.
@@ -386,11 +388,25 @@ class Pipeline:
     def _columns_to_keep(self, arrived: Rows) -> Iterator[tuple[Rows, list[str]]]:
         """Picks the columns that wait for labels. Those that the reference leaves out, such as ids, do not."""
         whole, settings = self._groups.get(self.settings.name), self.settings
+        texts = self._keepings_of_text
         for part, wanted in whole.first.wanted_in_last_batch() if whole else [(slice(None), everything)]:
             kept = [
                 name for name in arrived.names if name == settings.group_by or (settings.wants(name) and wanted(name))
             ]
-            yield arrived.take(part), kept
+            yield with_cells_kept(arrived.take(part), texts.get) if texts else arrived.take(part), kept
+
+    @property
+    def _keepings_of_text(self) -> dict[str, Keeping]:
+        """How the fields that some reference knows for text wait for labels, unless a setting needs them whole."""
+        keepings: dict[str, Keeping] = {}
+        for schema in filter(None, map(self.schema_of, self._groups)):
+            keepings |= {
+                name: KEEPING_BY_REASON[why] for name, why in schema.left_out.items() if why in KEEPING_BY_REASON
+            }
+            keepings |= {name: digested for name, own in schema.feature_types.items() if isinstance(own, Text)}
+        assert self.settings.outcomes
+        whole = {self.settings.group_by, self.settings.outcomes.key_in_records, *self.settings.outcomes.where}
+        return {name: own for name, own in keepings.items() if name not in whole and not self.settings.needs(name)}
 
     def _by_group(self, raw: Rows, is_arriving: bool) -> Iterator[tuple[str, str, Rows]]:
         """Splits rows by group, and first where a refused group asks for a place, so that batching does not matter."""

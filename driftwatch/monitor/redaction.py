@@ -11,6 +11,7 @@ from typing import Any, Self
 
 from driftwatch.compute.caching import cached_property
 from driftwatch.detectors.features.figures import FEATURE, LABEL
+from driftwatch.rules.phrases import without_words
 from driftwatch.rules.scope import Scope
 from driftwatch.rules.written_rules import rewritten, values_in
 from driftwatch.table.parsing.cells import category_in, number_in, truth_in
@@ -90,7 +91,7 @@ class Redaction:
 
     def rule(self, rule: str, sql: str) -> tuple[str, str]:
         """Redacts a rule and its SQL. Where its rows were at hand, `rules.redaction` has been stricter already."""
-        conditions = list(values_in(sql))
+        conditions, rule = list(values_in(sql)), without_words(rule, self.settings.shows)
         hidden = {
             name for name, values in conditions if self._erases(name) or not all(map(self._test_for(name), values))
         }

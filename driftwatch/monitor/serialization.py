@@ -17,7 +17,7 @@ from driftwatch.overlay.changing_regions import ChangingRegion
 from driftwatch.overlay.leaves import Leaves
 from driftwatch.regions.findings import Finding, Hypothesis, Region
 from driftwatch.rules.box import Box
-from driftwatch.rules.conditions import Interval, OneOf
+from driftwatch.rules.conditions import Condition, Interval, OneOf
 from driftwatch.rules.tree_schema import TreeSchema
 from driftwatch.rules.union import BoxUnion
 from driftwatch.stats.by_sample import BySample
@@ -39,6 +39,7 @@ from driftwatch.store.records import (
     OneOfRecord,
     PairRecord,
     PerformanceRecord,
+    PhrasedRecord,
     RegionRecord,
     SchemaRecord,
     SliceRecord,
@@ -59,16 +60,21 @@ def check_is_known(name: str, known: Collection[str], what: str) -> None:
 
 
 def box_to_record(box: Box) -> BoxRecord:
-    return tuple(
-        copied(OneOfRecord, each) if isinstance(each, OneOf) else copied(IntervalRecord, each)
-        for each in box.conditions
-    )
+    def record_of(own: Condition) -> IntervalRecord | OneOfRecord | PhrasedRecord:
+        plain = copied(OneOfRecord, own) if isinstance(own, OneOf) else copied(IntervalRecord, own)
+        return plain if own.phrase is None else PhrasedRecord(plain, own.phrase)
+
+    return tuple(map(record_of, box.conditions))
 
 
 def box_from_record(record: BoxRecord) -> Box:
-    return Box(
-        tuple(copied(OneOf, each) if isinstance(each, OneOfRecord) else copied(Interval, each) for each in record)
-    )
+    def condition_of(own: IntervalRecord | OneOfRecord | PhrasedRecord) -> Condition:
+        plain, phrase = (own.condition, own.phrase) if isinstance(own, PhrasedRecord) else (own, None)
+        if isinstance(plain, OneOfRecord):
+            return copied(OneOf, plain, phrase=phrase)
+        return copied(Interval, plain, phrase=phrase)
+
+    return Box(tuple(map(condition_of, record)))
 
 
 def place_to_record(place: BoxUnion) -> tuple[BoxRecord, ...]:

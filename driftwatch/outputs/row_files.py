@@ -14,6 +14,7 @@ from pyarrow.parquet import ParquetWriter
 from driftwatch.store.upload import batches_in, frames_of
 from driftwatch.table.columns import Column, Numbers, is_exact
 from driftwatch.table.packing import with_unpacked
+from driftwatch.table.parsing.vector_cells import COMPOUND, VECTOR
 from driftwatch.table.rows import Rows
 from driftwatch.table.wide_rows import parents_of
 
@@ -108,6 +109,6 @@ def _as_text(text: str, is_csv: bool) -> str:
     >>> [_as_text(cell, True) for cell in ("=1+1", "-2+3", "-2.5", "a=b")]
     ["'=1+1", "'-2+3", '-2.5', 'a=b']
     """
-    text = text.encode(errors="replace").decode()
+    text = COMPOUND if text.startswith(VECTOR) else text.encode(errors="replace").decode()
     is_formula = is_csv and _FORMULA.match(normalize("NFKC", text)) and not _NEGATIVE_NUMBER.fullmatch(text)
     return f"'{text}" if is_formula else text

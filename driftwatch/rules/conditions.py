@@ -11,7 +11,7 @@ import numpy as np
 
 from driftwatch.compute.arrays import Bools
 from driftwatch.rules.rounding import roundest
-from driftwatch.rules.sql import quoted_identifier, quoted_literal
+from driftwatch.rules.sql import NO_SUCH_COLUMN, quoted_identifier, quoted_literal
 from driftwatch.table.columns import Column
 from driftwatch.table.parsing.cells import number_text
 from driftwatch.table.plain_values import HIDDEN
@@ -31,6 +31,8 @@ class _Condition(ABC):
     column: str
     missing: bool = False  # whether rows without a value pass
     hidden: bool = False  # whether its values are kept out of the rule and the SQL
+    #: On a column that is worked out from a text or a vector: its rule in words, or empty if the usual form will do.
+    phrase: str | None = None
 
     def holds(self, rows: Rows) -> Bools:
         """Tells for each row whether it passes."""
@@ -44,6 +46,8 @@ class _Condition(ABC):
 
     @property
     def rule(self) -> str:
+        if self.phrase and not self.hidden:
+            return self.phrase
         name = shown(self.column)
         if self.takes_no_value:
             return f"{name} is missing"
@@ -54,6 +58,10 @@ class _Condition(ABC):
 
     @property
     def sql(self) -> str:
+        return self._clause if self.phrase is None else f"{self._clause} {NO_SUCH_COLUMN}"
+
+    @property
+    def _clause(self) -> str:
         name = quoted_identifier(self.column)
         if self.takes_no_value:
             return f"{name} IS NULL" if self.missing else "1 = 0"

@@ -9,6 +9,7 @@ import numpy as np
 from driftwatch.compute.arrays import Bools
 from driftwatch.rules.box import Box
 from driftwatch.rules.conditions import Condition, OneOf
+from driftwatch.rules.phrases import phrased
 from driftwatch.rules.tree_schema import TreeSchema
 from driftwatch.rules.union import BoxUnion
 from driftwatch.table.plain_columns import ValueTest, may_be_shown
@@ -59,7 +60,7 @@ def redacted_box(box: Box, hides_all: bool, tests: ValueTests) -> list[Box]:
     return [
         Box(
             tuple(
-                replace(each, hidden=True) if hides_all or not tests.show_all_of(each) else each
+                phrased(replace(each, hidden=True) if hides_all or not tests.show_all_of(each) else each, schema)
                 for each in part.conditions
             )
         )

@@ -12,6 +12,7 @@ from driftwatch.table.column_types.category import Boolean, Category
 from driftwatch.table.column_types.number import Number
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import Schema
+from driftwatch.table.settings import covers
 from driftwatch.table.vectors import with_vector_spread
 
 
@@ -22,8 +23,7 @@ def in_places(raw: Rows, places: Sequence[BoxUnion], schema: Schema | None) -> B
     names = raw.names
     for box in (box for place in places for box in place.boxes):
         types = dict(_source_of(condition, schema) for condition in box.conditions)
-        folded = {name.casefold() for name in types}
-        fields = raw.having({name: raw.column(name) for name in names if name.casefold() in folded})
+        fields = raw.having({name: raw.column(name) for name in names if any(covers(each, name) for each in types)})
         inside |= box.holds(Schema(types).read(fields))
     return inside
 

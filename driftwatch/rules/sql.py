@@ -2,6 +2,8 @@
 
 #: The conditions that every row passes, and that none does.
 ALL_ROWS, NO_ROWS = "1 = 1", "1 = 0"
+#: Follows a condition that no database can test, and on which it therefore fails.
+NO_SUCH_COLUMN = "/* SQL cannot select this: only driftwatch has this column, so export the rows */"
 
 
 def quoted_identifier(name: str) -> str:

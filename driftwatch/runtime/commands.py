@@ -87,6 +87,9 @@ def locate_rows(session: Session, name: str, incident: str) -> tuple[Extent, Gro
     extent = next((extent_of(each, incident) for each in session.snapshots() if each.name == name), None)
     if extent is None:
         raise InputError(f"{name} has no incident {shown(incident)} whose rows are known")
+    has_topics = any(own.phrase is not None for each in extent.places for box in each.boxes for own in box.conditions)
+    if has_topics and session.file.history.follows(name, "reference_ready", incident):
+        raise InputError(f"{incident} is about the topics of an earlier reference, so its rows are no longer known")
     log_with_fields(logging.WARNING, "the rows of an incident were asked for", monitor=name, incident=incident)
     return extent, session.pipeline.group_names, session.pipeline.schema_of(name)
 

@@ -139,6 +139,12 @@ class HistoryStore:
         where = f"monitor = ? AND type IN ({', '.join('?' * len(types))}) AND {within}"
         return self._entries(where, most, monitor, *types, since, until)
 
+    def follows(self, monitor: str, kind: str, incident: str) -> bool:
+        """Says whether an entry of some type has come since an incident's end."""
+        ended = "SELECT max(id) FROM timeline WHERE +monitor = ?1 AND incident = ?3 AND type = 'incident_resolved'"
+        query = f"SELECT 1 FROM timeline WHERE monitor = ?1 AND type = ?2 AND id > ({ended}) LIMIT 1"
+        return bool(self._run(query, monitor, kind, incident))
+
     def entries_of(self, monitor: str, incident: str) -> list[Entry]:
         return self._entries("+monitor = ? AND incident = ?", -1, monitor, incident)
 

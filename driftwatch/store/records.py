@@ -141,7 +141,12 @@ class OneOfRecord(Record, tag="one_of"):
     boolean: bool
 
 
-BoxRecord = tuple[IntervalRecord | OneOfRecord, ...]
+class PhrasedRecord(Record, tag="phrased"):
+    condition: IntervalRecord | OneOfRecord
+    phrase: str
+
+
+BoxRecord = tuple[IntervalRecord | OneOfRecord | PhrasedRecord, ...]
 
 
 class PairRecord(Record, Generic[Value]):

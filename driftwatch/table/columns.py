@@ -15,7 +15,18 @@ from numpy.typing import ArrayLike, NDArray
 from driftwatch.compute.arrays import Bools, Floats, Ints
 from driftwatch.compute.caching import cached_property
 from driftwatch.compute.kernels import kernel
-from driftwatch.table.parsing.cells import EXACT_INTEGERS, NO_VALUE, number_or_moment_in, number_text, text_of
+from driftwatch.table.parsing.cells import (
+    EXACT_INTEGERS,
+    MAX_VECTOR_CLASSES,
+    NO_VALUE,
+    number_or_moment_in,
+    number_text,
+    text_of,
+)
+from driftwatch.table.parsing.vector_cells import VECTOR, vector_cells
+
+#: So many vectors fit into the processor's cache together. A rule of thumb.
+VECTORS_AT_A_TIME = 64
 
 Selection = slice | Ints | Bools
 Item = TypeVar("Item", bound=np.generic)
@@ -169,11 +180,29 @@ def column_of(cells: Sequence[Any], kinds: set[type] | None = None) -> Column:
             numbers = numbers_of(np.fromiter(cells, np.float64, len(cells)))
             if int not in kinds or is_exact(numbers):
                 return numbers
+    if kinds in ({list}, {np.ndarray}) and (vectors := _vectors_of(cells)):
+        return Categories.named(np.arange(len(cells)), vectors)
     if kinds != {bool} and not kinds <= {str, int, float}:  # others may not hash, or hash alike as True and 1 do
         cells = [text_of(cell) for cell in cells]
     index: defaultdict[Any, int] = defaultdict(count().__next__)
     codes = np.fromiter(map(index.__getitem__, cells), np.int64, len(cells))
     return Categories.named(codes, [text_of(cell) for cell in index])
+
+
+def _vectors_of(cells: Sequence[Any]) -> list[str] | None:
+    """Writes many vectors at a time, which is quicker. It gives None unless the first cell is a long one."""
+    if not text_of(cells[0]).startswith(VECTOR) or len(cells[0]) <= MAX_VECTOR_CLASSES:
+        return None
+    written: list[str] = []
+    for start in range(0, len(cells), VECTORS_AT_A_TIME):
+        some = cells[start : start + VECTORS_AT_A_TIME]
+        try:
+            matrix = np.array(some)
+        except ValueError:  # their lengths differ
+            matrix = np.empty(0)
+        is_matrix = matrix.shape[1:] == (len(cells[0]),) and matrix.dtype.kind in "fiu"
+        written += vector_cells(matrix) if is_matrix else map(text_of, some)
+    return written
 
 
 def numbers_of(values: ArrayLike) -> Numbers:

@@ -22,9 +22,10 @@ from driftwatch.table.flattening import (
 )
 from driftwatch.table.narrow_floats import widened
 from driftwatch.table.parsing.cells import COMPOUND, text_of
+from driftwatch.table.parsing.vector_cells import VECTOR
 from driftwatch.table.rows import Rows, unknown_stamps
 
-#: A column of lists is read in full only if one of its first so many is a vector of probabilities.
+#: A column of lists is read as Python values only if one of its first so many is a vector of probabilities.
 SAMPLED_LISTS = 10
 
 
@@ -103,8 +104,10 @@ def _of_narwhals(series: nw.Series[Any]) -> Column | list[Any]:
     kind = series.dtype
     if isinstance(kind, nw.Struct) and len(kind.fields) <= MAX_OBJECT_KEYS:
         return empty_column(len(series))  # its fields are columns of their own
-    if isinstance(kind, nw.List | nw.Array) and kind.inner.is_float() and _starts_with_probabilities(series):
-        return series.to_list()
+    if isinstance(kind, nw.List | nw.Array) and (kind.inner.is_float() or kind.inner.is_integer()):
+        if _starts_with_probabilities(series):
+            return series.to_list()
+        return list(series.to_arrow().to_numpy(zero_copy_only=False))
     if kind in (nw.List, nw.Array, nw.Struct) or (
         series.implementation.is_pyarrow() and series.to_native().type.num_fields
     ):
@@ -125,7 +128,8 @@ def _of_narwhals(series: nw.Series[Any]) -> Column | list[Any]:
 
 
 def _starts_with_probabilities(series: nw.Series[Any]) -> bool:
-    return any(text_of(cell) != COMPOUND for cell in series.drop_nulls().head(SAMPLED_LISTS).to_list())
+    texts = map(text_of, series.drop_nulls().head(SAMPLED_LISTS).to_list())
+    return any(text != COMPOUND and not text.startswith(VECTOR) for text in texts)
 
 
 def _numbers(values: ArrayLike, is_float: bool, is_narrow: bool) -> Numbers | None:

@@ -11,12 +11,18 @@ from driftwatch.errors import InputError
 from driftwatch.table.column_types.base import ColumnType, TypeName
 from driftwatch.table.column_types.category import Category
 from driftwatch.table.column_types.date_parts import DATE_PART, is_date_part
+from driftwatch.table.column_types.derived import DerivedType
 from driftwatch.table.column_types.inference import LIST, holds_dates, holds_lists, maps_among
 from driftwatch.table.column_types.number import Number, holds_numbers
 from driftwatch.table.column_types.registry import COLUMN_TYPES, infer_type, is_quantity
-from driftwatch.table.columns import Column
+from driftwatch.table.column_types.text import Text
+from driftwatch.table.column_types.topic_words import with_words
+from driftwatch.table.column_types.vector import Vector
+from driftwatch.table.columns import Column, joined
 from driftwatch.table.entities import ENTITY, bucketed, entity_among
 from driftwatch.table.field_names import check_named_fields, check_roles, with_case_of
+from driftwatch.table.numbered_columns import embeddings_among, with_vectors_gathered
+from driftwatch.table.parsing.vector_cells import MAX_DIMENSIONS, MIN_DIMENSIONS
 from driftwatch.table.prediction_settings import PredictionSettings
 from driftwatch.table.rows import Rows
 from driftwatch.table.settings import ColumnSettings, covers
@@ -49,9 +55,32 @@ class Schema:
     keeps_values: ClassVar[bool] = True
 
     @cached_property
-    def features(self) -> dict[str, TypeName]:
+    def columns(self) -> dict[str, TypeName]:
         """The ordinary columns that the watched fields yield."""
         return {name: kind for field, own in self.feature_types.items() for name, kind in own.columns(field).items()}
+
+    @cached_property
+    def features(self) -> dict[str, TypeName]:
+        """Those of the `columns` that trees and scans work on."""
+        spare = {name for field, own in self.feature_types.items() for name in own.spare_columns(field)}
+        return {name: kind for name, kind in self.columns.items() if name not in spare}
+
+    @cached_property
+    def topic_columns(self) -> dict[str, list[str]]:
+        """The columns of topics of each text or vector field. The first is a feature."""
+        return {
+            field: own.topic_columns(field) for field, own in self.feature_types.items() if isinstance(own, DerivedType)
+        }
+
+    @cached_property
+    def derived_from(self) -> dict[str, str]:
+        """The text or vector field from which each such column is worked out."""
+        return {name: field for field in self.topic_columns for name in self.feature_types[field].columns(field)}
+
+    @property
+    def worded(self) -> list[str]:
+        """The text fields whose words may be shown."""
+        return [field for field in self.topic_columns if self.shows(f"{field}.topic")]
 
     @property
     def source_types(self) -> Mapping[str, ColumnType]:
@@ -61,13 +90,14 @@ class Schema:
     @cached_property
     def names(self) -> list[str]:
         """The columns of the rows that it reads."""
-        return list(dict.fromkeys([*self.features, *self.role_types, *self.model_fields, *self.slices]))
+        return list(dict.fromkeys([*self.columns, *self.role_types, *self.model_fields, *self.slices]))
 
     @cached_property
     def sliceable(self) -> tuple[str, ...]:
         """The columns by which its rows can be sliced, those of the setting `slices` first."""
         names = (*self.slices, *(self.names if self.keeps_values else ()))
-        return tuple(name for name in dict.fromkeys(names) if name not in (self.label, self.entity))
+        left_out = {self.label, self.entity, *(self.columns.keys() - self.features.keys())}
+        return tuple(name for name in dict.fromkeys(names) if name not in left_out)
 
     @property
     def prediction_fields(self) -> list[str]:
@@ -84,7 +114,9 @@ class Schema:
 
     def wants(self, name: str) -> bool:
         """Says whether a field, or one nested under it, must be read."""
-        return name.casefold() in self._names_and_parents
+        if name.casefold() in self._names_and_parents:
+            return True
+        return bool(self._vectors) and name.rpartition(".")[0] in self._vectors and name.rpartition(".")[2].isdecimal()
 
     def hides(self, name: str) -> bool:
         return name in self.hidden
@@ -100,7 +132,8 @@ class Schema:
     def read(self, raw: Rows) -> Rows:
         """Gives only the schema's columns, each in its type. A cell of another type counts as missing."""
         types = {**self.feature_types, **self.role_types}
-        raw = with_case_of(with_vector_spread(raw, self.prediction), [*types, *self.names], self.left_out)
+        raw = with_vectors_gathered(with_vector_spread(raw, self.prediction), self._vectors)
+        raw = with_case_of(raw, [*types, *self.names], self.left_out)
         columns: dict[str, Column] = {}
         mistyped = {}
         for name, own in types.items():
@@ -160,6 +193,10 @@ class Schema:
         )
 
     @cached_property
+    def _vectors(self) -> list[str]:
+        return [field for field, own in self.feature_types.items() if isinstance(own, Vector)]
+
+    @cached_property
     def _inferred_entity(self) -> str | None:
         return next((name for name, why in self.left_out.items() if why == ENTITY), None)
 
@@ -170,14 +207,22 @@ class Schema:
 
 
 def learn_schema(
-    raw: Rows, settings: ColumnSettings, place: str, later: Rows | None = None, read_by: Schema | None = None
+    raw: Rows,
+    settings: ColumnSettings,
+    place: str,
+    later: Rows | None = None,
+    read_by: Schema | None = None,
+    with_derived: bool = True,
 ) -> Schema:
     """Infers each field's type, and leaves out those that are no features.
 
     `place` says in errors which records these are. `later` rows, if known, help to tell clocks. Where the rows were
-    `read_by` an earlier schema, a field of which only its derived columns are left keeps its type.
+    `read_by` an earlier schema, a field of which only its derived columns are left keeps its type. A saved tree
+    cannot be `with_derived` types.
     """
     raw = with_vector_spread(raw, settings.prediction)
+    embeddings = list(embeddings_among(raw, settings)) if with_derived else []
+    raw, later = with_vectors_gathered(raw, embeddings), later and with_vectors_gathered(later, embeddings)
     check_roles(raw.columns, settings, place)
     if settings.label and holds_lists(raw.column(settings.label)):
         raise InputError(
@@ -203,23 +248,31 @@ def learn_schema(
             if name not in parents:
                 left_out[name] = EMPTY_IN_REFERENCE
             continue
-        is_date = holds_dates(column)
-        if name in settings.types:
-            column_type = COLUMN_TYPES[settings.types[name]]
-        else:
-            column_type = Number if is_date else infer_type(name, column)
-        if settings.insists_on(name):
+        following = later.column(name) if later else None
+        column_type = COLUMN_TYPES[settings.types[name]] if name in settings.types else infer_type(name, column)
+        is_date = not issubclass(column_type, Vector) and holds_dates(column)
+        column_type = Number if is_date and name not in settings.types else column_type
+        if issubclass(column_type, DerivedType) and not with_derived:
+            reason = "a text or a vector, which a saved tree cannot test"
+        elif settings.insists_on(name):
             reason = None
         elif is_date:
             reason = "a date or time"
-        elif is_date_part(name, column, later.column(name) if later else None, raw.times):
+        elif not issubclass(column_type, DerivedType) and is_date_part(name, column, following, raw.times):
             reason = DATE_PART
         else:
-            reason = column_type.reason_to_leave_out(name, column, later.column(name) if later else None)
+            reason = column_type.reason_to_leave_out(name, column, following)
         if reason:
             left_out[name] = reason
         else:
-            features[name] = column_type.fit(column)
+            features[name] = column_type.fit_beside(column, following)
+        if isinstance(own := features.get(name), Vector) and not own.length:
+            raise InputError(
+                f'types: "{name}" has no vector in {place}. A vector is a list of {MIN_DIMENSIONS} to '
+                f"{MAX_DIMENSIONS:,} numbers, not all zero."
+            )
+    entity = settings.entity or next((name for name, why in left_out.items() if why == ENTITY), None)
+    features |= _with_topic_words(features, [raw, *filter(None, [later])], entity, settings)
 
     roles: dict[str, ColumnType] = {}
     for name in filter(None, (settings.label, *(settings.prediction.fields.values() if settings.prediction else ()))):
@@ -230,6 +283,24 @@ def learn_schema(
         roles[name] = Number() if is_number else Category.fit(column)
     schema = Schema(dict(sorted(features.items())), roles, dict(sorted(left_out.items())), settings.label)
     return schema.under(settings).with_masks_of(raw)
+
+
+def _with_topic_words(
+    features: Mapping[str, ColumnType], samples: list[Rows], entity: str | None, settings: ColumnSettings
+) -> dict[str, ColumnType]:
+    """Names the topics of each text that is shown by its own words, and those of each vector by the first such text."""
+    fresh = {name: own for name, own in sorted(features.items()) if name in samples[0].columns}
+    texts = [name for name, own in fresh.items() if isinstance(own, Text) and settings.shows(name)]
+    named_by = {name: texts[0] for name, own in fresh.items() if isinstance(own, Vector) and texts}
+
+    def column(name: str) -> Column:
+        return joined([each.column(name) for each in samples])
+
+    return {
+        name: with_words(own, column(name), source, column(source), column(entity or ""))
+        for name, source in (named_by | {name: name for name in texts}).items()
+        if isinstance(own := fresh[name], DerivedType)
+    }
 
 
 def holds_fractions(raw: Column) -> bool:

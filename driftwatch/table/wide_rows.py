@@ -17,6 +17,8 @@ from driftwatch.table.rows import Rows, concatenate
 CELL_BYTES, COLUMN_CELLS = 8, 50
 #: Text and names count by whole multiples of these lengths, so that a number as text counts as it does as a number.
 LONG_TEXT, LONG_NAME = 32, 128
+#: A longer cell, which is mostly a vector, counts so many times, as a sample of them does not compress.
+LONG_CELL, LONG_CELL_COST = 256, 3
 #: A packed cell is about so many times larger than one in a column.
 PACKED_CELL_COST = 4
 #: A field with a value in fewer rows is rare: no test could say anything about it. A rule of thumb.
@@ -36,7 +38,7 @@ def is_light(rows: Rows) -> bool:
 
     def most(name: str, column: Column) -> int:
         longest = max(map(len, column.names), default=0) if isinstance(column, Categories) else 0
-        return longest // PACKED_CELL_COST if name == PACKED else _weight(name, longest)
+        return _counted(longest) // PACKED_CELL_COST if name == PACKED else _weight(name, longest)
 
     return sum(most(*each) for each in rows.columns.items()) <= ORDINARY_WIDTH
 
@@ -141,7 +143,12 @@ def _maps_taken_from(counts: Counter[str], size: int) -> list[str]:
     return maps
 
 
+def _counted(length: int) -> int:
+    return length * LONG_CELL_COST if length > LONG_CELL else length
+
+
 def _weight(name: str, length: int) -> int:
+    length = _counted(length)
     return 1 + (length - length % LONG_TEXT + len(name) - len(name) % LONG_NAME) // CELL_BYTES
 
 

@@ -158,7 +158,7 @@ def test_a_broker_that_is_away_costs_nothing_and_the_cpu_stays_idle(broker, daem
 
 def test_a_full_disk_is_shown_and_waited_out(broker, daemon_for, random):
     monitor = {"topic": broker.topic(messages_of(drifting(random)))}
-    daemon = daemon_for(monitor).start("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, -1))")
+    daemon = daemon_for(monitor).start("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, -1))")
     daemon.having(state="disk_full")
     assert not daemon.events()
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (-1, -1))

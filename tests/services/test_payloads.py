@@ -75,6 +75,8 @@ def test_one_topic_of_cloudevents_is_joined_and_grouped_by_a_header_and_a_silent
     details = daemon.having("churn/a", records=4500, state="watching")
     assert list(details["reference"]["features"]) == ["depth", "plan", "x"]
     assert daemon.having(responses={"waiting": 0, "unanswered": 0, "problem": None})["reading"]["rejected"] == {}
+    for number, each in enumerate(messages[1::2]):
+        each["headers"]["ce_requestid"] = f"unanswered-{number}"
     broker.send(monitor["topic"], messages[1::2], 3)
     assert "got no response" in daemon.having(state="responses_missing")["problem"]
     eventually(lambda: daemon.metric("unanswered_requests_total")[0].value == 300)

@@ -63,8 +63,8 @@ def test_a_record_cannot_bring_a_packed_column_of_its_own():
 
 
 def test_long_text_weighs_by_its_length():
-    rows = rows_of_records([{"a": "short", "b": 1}, {"a": "x" * 800}, {}])
-    np.testing.assert_array_equal(weights_of(rows), [2, 101, 0])
+    rows = rows_of_records([{"a": "short", "b": 1}, {"a": "x" * 256}, {"a": "x" * 800}, {}])
+    np.testing.assert_array_equal(weights_of(rows), [2, 33, 301, 0])
 
 
 def test_a_dotted_field_is_taken_out_however_it_is_nested():

@@ -55,8 +55,8 @@ def test_ids_clocks_dates_and_lists_are_left_out_and_named(random):
         "customer_id": "an id that repeats",
         "date": "a clock or counter",
         "serial": "an id",
-        "tags": "a list, or a map with many keys",
-        "uuid": "an id or free text",
+        "tags": "a list that is no vector of 8 to 8,192 numbers, or a map with many keys",
+        "uuid": "an id",
     }
     assert schema.features["shop_id"] == "category"
     assert schema.features["income"] == "number"

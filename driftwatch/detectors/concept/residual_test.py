@@ -28,6 +28,7 @@ from driftwatch.regions.refine import refined, score_of
 from driftwatch.regions.scan import scan
 from driftwatch.regions.search import separate_regions
 from driftwatch.regions.significance import ScanTest, scan_test
+from driftwatch.regions.topics import TOPIC_SHARE, TopicTest, has_topics, topic_outcome_test
 from driftwatch.rules.box import Box
 from driftwatch.stats.null_models.base import NullDistribution, NullModel
 from driftwatch.stats.null_models.block_length import MAX_SHORTFALL
@@ -71,12 +72,12 @@ class ConceptTest:
 
     @cached_property
     def p_value(self) -> float:
-        return max(min(*self._p_values, 1.0), self.min_p_value)
+        return max(min(*self._p_values, self._topics.p_value if self._topics else 1.0, 1.0), self.min_p_value)
 
     @property
     def strength(self) -> float:
         """The chi-square of the change, less what the search would find by chance."""
-        return max(self._scan_test.excess, max(self._overall_scores) ** 2)
+        return max(self._scan_test.excess, max(self._overall_scores) ** 2, self._topics.excess if self._topics else 0)
 
     def within_classes(self) -> ConceptTest:
         """Gives the same test within each class, where a change of the base rate alone does not show."""
@@ -100,10 +101,16 @@ class ConceptTest:
         which = self._scan_test.which if by_box <= by_sum else int(np.argmax(self._overall_scores))
         if by_pair < min(by_box, by_sum):
             flows, which = [*flows, self._class_pair_test[0]], len(flows)
+        topics, elsewhere = self._topics, max(self._scan_test.excess, max(self._overall_scores) ** 2)
+        if topics and (topics.p_value < min(self._p_values) or topics.names_the_change(self.level, elsewhere)):
+            which = topics.which
+            box = topics.region(self.contrast.pooled, self._evidence(self.contrast, flows[which]).pairs)
+        else:
+            box = self._locate(flows[which])
         found = separate_regions(
             self.contrast,
             lambda contrast: [self._evidence(contrast, flow) for flow in flows],
-            (self._locate(flows[which]), which, self.p_value),
+            (box, which, self.p_value),
             self._scan_test.null,
             self.level,
         )
@@ -156,9 +163,17 @@ class ConceptTest:
         return contrast.evidence((self.centring or contrast).centred(self.model.residual(flow)))
 
     @cached_property
-    def _shares(self) -> tuple[float, float, float]:
+    def _shares(self) -> tuple[float, ...]:
         flows = len(self.model.flows)
-        return LEVEL_SHARES["two classes" if flows == 2 else "a few" if flows <= MAX_BOOSTED_CLASSES else "many"]
+        shares = LEVEL_SHARES["two classes" if flows == 2 else "a few" if flows <= MAX_BOOSTED_CLASSES else "many"]
+        return tuple(each * (1 - TOPIC_SHARE) for each in shares) if self._topics else shares
+
+    @cached_property
+    def _topics(self) -> TopicTest | None:
+        if not has_topics(self.contrast.pooled):
+            return None
+        residuals = [(self.centring or self.contrast).centred(self.model.residual(flow)) for flow in self.model.flows]
+        return topic_outcome_test(self.contrast, residuals)
 
     @cached_property
     def _p_values(self) -> tuple[float, float, float]:

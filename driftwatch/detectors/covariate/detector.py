@@ -23,6 +23,7 @@ from driftwatch.regions.refine import refined, shortened
 from driftwatch.regions.scan import scan
 from driftwatch.regions.search import separate_regions
 from driftwatch.regions.significance import ScanTest, scan_test
+from driftwatch.regions.topics import TOPIC_SHARE, topic_traffic_test
 from driftwatch.rules.box import Box
 from driftwatch.stats.null_models.base import MAX_FEATURE_SLOWNESS, NullModel
 from driftwatch.stats.pooled_sample import PooledSample
@@ -95,7 +96,9 @@ def _test_features(pooled: PooledSample, null_model: NullModel, sensitivity: Sen
     def statistic(hypothesis: Hypothesis) -> Statistic | None:
         # Rows out of range have no counterpart in the reference, whose autocorrelation is then beside the point.
         inside, columns = hypothesis.holds(pooled.rows), set(hypothesis.columns)
-        if columns <= set(pooled.binned.bins.names) and (
+        tested = set(pooled.binned.bins.names)
+        tested |= {name for own in pooled.schema.topic_columns.values() if own[0] in tested for name in own}
+        if columns <= tested and (
             not columns & set(slow) or inside[~pooled.is_current].mean() < MAX_REFERENCE_SHARE_OUT_OF_RANGE
         ):
             return Statistic(contrast, signed(inside, hypothesis))
@@ -123,15 +126,18 @@ def _test_distribution(contrast: Contrast, sensitivity: Sensitivity) -> TestResu
     """Runs the scan and the test of dependence, and locates the regions of a change that either detects."""
     pooled, level = contrast.pooled, sensitivity.level
 
-    boxes = _scan(contrast, level * SCAN_SHARE)
+    topics = topic_traffic_test(contrast)
+    own_share = 1 - TOPIC_SHARE if topics else 1
+    boxes = _scan(contrast, level * SCAN_SHARE * own_share)
     pairs = dependent_pairs(pooled.binned, contrast.null.block_of_row)
     scores = [contrast.z(pair.rarity) for pair in pairs]
-    p_boxes = boxes.p_value / SCAN_SHARE
-    p_dependence = tail(max(scores)) * len(scores) / (1 - SCAN_SHARE) if scores else 1.0
+    p_boxes = boxes.p_value / SCAN_SHARE / own_share
+    p_dependence = tail(max(scores)) * len(scores) / (1 - SCAN_SHARE) / own_share if scores else 1.0
+    p_value = min(p_boxes, p_dependence, topics.p_value if topics else 1.0)
     rows = contrast.effective_rows
     z = max(boxes.needed_z(level * SCAN_SHARE), math.sqrt(SQUARED_SHIFT_PER_HELLINGER * sensitivity.floor * rows))
     detectable = smallest_change(z, rows, 1, CLAIMED_REGION_SHARE, 0.5)
-    verdict = verdict_of(min(p_boxes, p_dependence), sensitivity, detectable)
+    verdict = verdict_of(p_value, sensitivity, detectable)
 
     def statistic(hypothesis: Hypothesis) -> Statistic:
         return Statistic(contrast, signed(hypothesis.holds(pooled.rows), hypothesis))
@@ -142,7 +148,12 @@ def _test_distribution(contrast: Contrast, sensitivity: Sensitivity) -> TestResu
     hypotheses = []
     if verdict.detected:
         box, searched = boxes.best.box, contrast
-        if p_boxes >= level:
+        named = (
+            topics if topics and (topics.p_value == p_value or topics.names_the_change(level, boxes.excess)) else None
+        )
+        if named:
+            box = named.box
+        elif p_boxes >= level:
             searched = replace(
                 contrast, pooled=replace(pooled, binned=pooled.binned.only(pairs[int(np.argmax(scores))].columns))
             )
@@ -151,17 +162,27 @@ def _test_distribution(contrast: Contrast, sensitivity: Sensitivity) -> TestResu
         falls = contrast.z(box.holds(pooled.rows)) < 0
         # So weak a change may not pay for its conditions, but "all rows" cannot have gained traffic.
         evidence = _gain_and_loss(searched)[falls]
-        region = refined(box, pooled.rows, searched.pooled.binned, evidence.pairs)
+        region = (
+            named.region(pooled, evidence.pairs)
+            if named
+            else refined(box, pooled.rows, searched.pooled.binned, evidence.pairs)
+        )
         first = (
             region if region.conditions else shortened(box, pooled.rows, evidence.pairs),
             falls,
-            min(p_boxes, p_dependence),
+            p_value,
         )
         found = separate_regions(searched, _gain_and_loss, first, boxes.null, level)
         hypotheses = [
             (Hypothesis("covariate", region, rises=not less), p) for region, less, p in found if region.conditions
         ]
-    strength = max([boxes.excess, *(max(score, 0) ** 2 - CHANCE_DEPENDENCE_SCORE for score in scores)])
+    strength = max(
+        [
+            boxes.excess,
+            topics.excess if topics else -math.inf,
+            *(max(score, 0) ** 2 - CHANCE_DEPENDENCE_SCORE for score in scores),
+        ]
+    )
     return TestResult(verdict, hypotheses, statistic, strength, outlives_prior).above_floor(sensitivity)
 
 

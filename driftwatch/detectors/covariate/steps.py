@@ -74,7 +74,7 @@ class CovariateSteps(StepTest):
 
     def least_restlessness(self, history: History, hypothesis: Hypothesis) -> float:
         """Gives that of a number's median: no day of July is under 10 degrees, but its days still differ."""
-        numbers = (history.column(name) for name in hypothesis.columns if history.schema.features[name] == "number")
+        numbers = (history.column(name) for name in hypothesis.columns if history.schema.columns[name] == "number")
         halves = (
             np.where(each.missing, np.nan, each.as_numbers().values > np.median(each.as_numbers().present))
             for each in numbers
@@ -178,7 +178,7 @@ def _has_gaining_label(history: History, prior: Hypothesis) -> Bools:
 
 
 def _is_categorical(history: History, hypothesis: Hypothesis) -> bool:
-    return all(history.schema.features[name] != "number" for name in hypothesis.columns)
+    return all(history.schema.columns[name] != "number" for name in hypothesis.columns)
 
 
 def _weekly_shares(history: History, hypothesis: Hypothesis) -> Floats | None:

@@ -119,6 +119,7 @@ def ranked(
     is_quiet = {role: own.judged and not own.detected for role, own in verdicts.items()}
     alone = (each.hypothesis.columns for each in comparison.findings if each.kind in ("covariate", "quality"))
     named = {*drift["quality"].columns, *(own[0] for own in alone if len(own) == 1)}
+    named |= {name.rpartition(".")[0] for name in named}  # a spare column of topics stands under the ordinary one
 
     def has_drifted(each: FeatureDrift) -> bool:
         if each.name in named and with_named:

@@ -4,6 +4,7 @@
 with a Bonferroni correction for the number of columns.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cache
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from driftwatch.detectors.base import Detector, Samples, Table
 from driftwatch.detectors.labels import WAITING_FOR_LABELS, why_labels_cannot_be_compared
+from driftwatch.detectors.quality.derived import derived_faults
 from driftwatch.detectors.quality.faults import MIN_FAULT_SHARE, UNSEEN, faults_of
 from driftwatch.detectors.quality.predictions import prediction_faults
 from driftwatch.detectors.results import TestResult, not_judged, signed, verdict_of
@@ -23,6 +25,7 @@ from driftwatch.stats.propensity import Contrast, tail
 from driftwatch.stats.statistic import Statistic
 from driftwatch.stats.traffic_strata import finer_traffic_strata
 from driftwatch.table.rows import Rows
+from driftwatch.table.schema import Schema
 
 #: This share of a change in nulls must remain within propensity strata, or the change came with the traffic. A rule of
 #: thumb.
@@ -56,7 +59,13 @@ class QualityDetector(Detector):
 
 def broken_features(samples: Samples) -> list[str]:
     """Names the features with a fault. The other detectors leave them out, since they would mislead."""
-    return [name for name in samples.result_of("quality").verdict.columns if name in samples.pooled.schema.features]
+    return _columns_of(samples.result_of("quality").verdict.columns, samples.pooled.schema)
+
+
+def _columns_of(broken: Collection[str], schema: Schema) -> list[str]:
+    """Gives those that are watched, and for a text or a vector all its columns."""
+    derived = (name for name, field in schema.derived_from.items() if field in broken)
+    return [*(name for name in broken if name in schema.features), *derived]
 
 
 def label_fault(samples: Samples) -> str | None:
@@ -78,12 +87,17 @@ def why_labels_are_unusable(samples: Samples) -> str | None:
 def _test_columns(samples: Samples) -> TestResult:
     pooled, null_model, sensitivity = samples.pooled.plain, samples.null_model, samples.sensitivity
     reference, label = samples.reference, None if samples.labels_are_out else pooled.schema.label
-    names = [*pooled.schema.features, *filter(None, [label])] if pooled.schema.keeps_values else []
-    candidates = {name: faults for name in names if (faults := list(faults_of(pooled, name)))}
+    schema = pooled.schema
+    fields = dict.fromkeys(schema.derived_from.get(name, name) for name in schema.features)
+    names = [*fields, *filter(None, [label])] if schema.keeps_values else []
+    found = {
+        name: list((derived_faults if name in schema.topic_columns else faults_of)(pooled, name)) for name in names
+    }
+    candidates = {name: faults for name, faults in found.items() if faults}
     if reference.has_predictions:
         names.append(pooled.schema.prediction_fields[0])
         candidates |= prediction_faults(pooled, reference.served)
-    sound = pooled.without(candidates)
+    sound = pooled.without(_columns_of(candidates, schema))
 
     @cache
     def statistic(hypothesis: Hypothesis) -> Statistic:

@@ -29,7 +29,7 @@ def narrowed(
     version = whole.under(settings)
     check_inputs(version.schema.source_types, settings, version.source)
     regained = (set(version.schema.names) & set(whole.schema.names)) - set(stored.schema.names)
-    return Narrowing(version, features, stored.schema.features.keys() - version.schema.features.keys(), regained)
+    return Narrowing(version, features, stored.schema.columns.keys() - version.schema.columns.keys(), regained)
 
 
 def features_of(version: ReferenceVersion) -> tuple[str, ...]:

@@ -11,7 +11,8 @@ from driftwatch.sources.decoders.messages import MAX_RECORD_FIELDS
 from driftwatch.sources.payloads.blocks import Cells, Table, Unfit, check_size
 from driftwatch.sources.payloads.raw_records import RawRecords, decoded
 from driftwatch.sources.payloads.raw_texts import RawTexts
-from driftwatch.table.parsing.cells import COMPOUND
+from driftwatch.table.parsing import vector_cells
+from driftwatch.table.parsing.cells import COMPOUND, text_of
 
 #: numpy has no more, and no model needs as many.
 MAX_DIMENSIONS = 32
@@ -46,8 +47,13 @@ def array_of_tensor(name: str, shape: Sequence[int], cells: Cells) -> Array:
     if math.prod(shape) != count or min(shape, default=0) < 0:
         raise Unfit(SHAPE_MISMATCH)
     rows, width = shape[0] if shape else 1, math.prod(shape[1:])
-    is_vector = 0 < width <= MAX_RECORD_FIELDS and width == max(shape[1:], default=1)
-    return (name, rows, width, cells) if is_vector else _left_out(name, rows)
+    if not 0 < width == max(shape[1:], default=1):
+        return _left_out(name, rows)
+    if width <= MAX_RECORD_FIELDS:
+        return name, rows, width, cells
+    if width > vector_cells.MAX_DIMENSIONS or isinstance(cells, RawTexts):
+        return _left_out(name, rows)
+    return name, rows, 1, [text_of(cells[start : start + width]) for start in range(0, count, width)]
 
 
 def array_of_lists(name: str, rows: Any, may_be_ragged: bool = False) -> Array:

@@ -64,7 +64,7 @@ def _copy_points(database: sqlite3.Connection, name: str, lane: str, journal: Pl
         figures = {f"{line}/{measure}": value for line in lines for measure, value in point[line].items()}
         row, time = place = point["row"], _seconds(point["time"])
         record = {"number": number, "windows": 1, "first": place, "last": place, "worst": number, "mean": figures}
-        values = encode([{**record, "low": {}, "high": {}}]), encode({})
+        values = encode([{**record, "noted": point["noted"], "low": {}, "high": {}}]), encode({})
         database.execute(
             "INSERT INTO history VALUES (NULL, ?, ?, 0, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (name, lane, number, number, row, row, time, time, point["noted"], *values),

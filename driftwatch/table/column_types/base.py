@@ -37,9 +37,18 @@ class ColumnType(ABC):
         """Learns from the reference's cells whatever reading needs."""
         return cls()
 
+    @classmethod
+    def fit_beside(cls, raw: Column, later: Column | None) -> Self:
+        """Learns from the reference's cells, where those of the `later` rows may be known too."""
+        return cls.fit(raw)
+
     @abstractmethod
     def columns(self, field: str) -> dict[str, TypeName]:
         """Names the ordinary columns that the field yields, each with its type."""
+
+    def spare_columns(self, field: str) -> list[str]:
+        """Names those of its columns that are kept and may stand in a rule, but that trees and scans do without."""
+        return []
 
     @abstractmethod
     def read(self, field: str, raw: Column) -> dict[str, Column]:

@@ -11,6 +11,7 @@ from driftwatch.table.column_types.base import ScalarType
 from driftwatch.table.column_types.inference import LIST, MIN_INFERENCE_ROWS, is_named_like_an_id, mostly
 from driftwatch.table.columns import Categories, Column
 from driftwatch.table.parsing.cells import COMPOUND, category_in, truth_in
+from driftwatch.table.parsing.digests import DIGEST
 from driftwatch.table.parsing.spellings import respelling, respelt, spellings_in
 
 #: With more distinct values than this for each row, a field is an id or free text. A rule of thumb.
@@ -51,11 +52,13 @@ class Category(ScalarType):
         counts = column.counts()
         if next(iter(counts), None) == COMPOUND:
             return LIST
+        if any(name.startswith(DIGEST) for name in counts):
+            return "too little of it is prose, and only a digest of it was kept"
         rows = sum(counts.values())
         if rows >= MIN_INFERENCE_ROWS and len(counts) > MAX_DISTINCT_SHARE * rows:
             if mostly(column, _COMMA_NUMBER.fullmatch) and any("," in text for text in counts):
                 return "numbers with commas, which can be read in two ways"
-            return "an id or free text: most rows have a value of their own"
+            return "an id: most rows have a value of their own, and it is no prose"
         if is_named_like_an_id(field) and len(counts) > max(rows / MIN_ROWS_PER_ID_VALUE, MIN_INFERENCE_ROWS):
             return "an id: it is named like one, and has few rows for each value"
         return None

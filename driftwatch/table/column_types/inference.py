@@ -17,7 +17,7 @@ MIN_INFERENCE_ROWS = 30
 #: An object with more keys than this, of which a record lacks more than this share, is a map. Rules of thumb.
 MAX_SPARSE_KEYS, MAX_MISSING_KEY_SHARE = 200, 0.99
 #: The reason that is given for leaving such a field out.
-LIST = "a list, or a map with many keys"
+LIST = "a list that is no vector of 8 to 8,192 numbers, or a map with many keys"
 
 _NAMED_LIKE_AN_ID = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid|key))$|[a-z](?:Id|ID)$")
 _DATE = re.compile(r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)(?:[T ].*)?")

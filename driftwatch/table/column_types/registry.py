@@ -6,10 +6,14 @@ from driftwatch.table.column_types.base import ColumnType
 from driftwatch.table.column_types.category import Boolean, Category
 from driftwatch.table.column_types.levels import Levels
 from driftwatch.table.column_types.number import Number, holds_numbers
+from driftwatch.table.column_types.text import Text
+from driftwatch.table.column_types.vector import Vector
 from driftwatch.table.columns import Column
 
 #: A field has the first type that recognises it. `Category` is tried last, wherever it stands here.
-COLUMN_TYPES: dict[str, type[ColumnType]] = {each.stored_name(): each for each in (Levels, Number, Category, Boolean)}
+COLUMN_TYPES: dict[str, type[ColumnType]] = {
+    each.stored_name(): each for each in (Vector, Text, Levels, Number, Category, Boolean)
+}
 #: A label with more distinct numbers than this is a quantity: if all are whole, and if some are not. Rules of thumb.
 MAX_CLASS_CODES, MAX_FRACTIONAL_CLASS_CODES = 50, 10
 

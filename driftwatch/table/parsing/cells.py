@@ -11,11 +11,10 @@ from unicodedata import normalize
 import numpy as np
 
 from driftwatch.table.parsing.dates import moment_in as moment_in
+from driftwatch.table.parsing.vector_cells import COMPOUND as COMPOUND
+from driftwatch.table.parsing.vector_cells import MAX_VECTOR_CELL_LENGTH, VECTOR, cell_of_spelt_vector, vector_cell
 
-#: Stands for a list, or for an object nested too deeply to be spelt out as dotted names. A vector of class
-#: probabilities is spelt out after it.
-COMPOUND = "[...]"
-#: Such a vector has at most so many parts, whose sum is 1 but for this much rounding.
+#: A vector of class probabilities has at most so many parts, whose sum is 1 but for this much rounding.
 MAX_VECTOR_CLASSES, VECTOR_SUM_SLACK = 100, 0.05
 #: Ways to write "no value" in a column of numbers. In a column of text they are text: NA is also a country.
 NO_VALUE = frozenset({"?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "inf", "-inf", "infinity"})
@@ -34,6 +33,8 @@ _TRUTH_AS_NUMBER = {"true": 1.0, "false": 0.0}
 def text_of(cell: object) -> str:
     """Gives a value's canonical text, whichever tool wrote it. The empty text means missing."""
     if isinstance(cell, str):
+        if len(cell) > MAX_CELL_LENGTH and (vector := _long_vector(cell)):
+            return vector
         text = cell.replace("\0", "").strip()[:MAX_CELL_LENGTH]
         return text if text.isascii() else normalize("NFC", text)
     if isinstance(cell, bool | np.bool_):
@@ -43,7 +44,9 @@ def text_of(cell: object) -> str:
     if isinstance(cell, float | Decimal | np.floating):
         return number_text(float(str(cell)))
     if isinstance(cell, list | tuple | dict | set | np.ndarray):
-        return COMPOUND + _probabilities_in(cell)
+        if isinstance(cell, dict | set):
+            return COMPOUND
+        return COMPOUND + spelt if (spelt := _probabilities_in(cell)) else vector_cell(cell) or COMPOUND
     if isinstance(cell, timedelta):
         return number_text(cell.total_seconds())
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
@@ -51,9 +54,16 @@ def text_of(cell: object) -> str:
     return cell.isoformat() if isinstance(cell, date) else str(cell)
 
 
+def _long_vector(text: str) -> str | None:
+    """Saves a vector from being cut off: one that has been read already, or one that a file spells out."""
+    if text.startswith(VECTOR):
+        return text if len(text) <= MAX_VECTOR_CELL_LENGTH and text.isascii() else None
+    return cell_of_spelt_vector(text.strip())
+
+
 def _probabilities_in(cell: Collection[Any]) -> str:
-    """Spells out a list if it is a vector of probabilities. No other list is of any use, so none is kept."""
-    if isinstance(cell, dict | set) or getattr(cell, "ndim", 1) != 1 or not 1 < len(cell) <= MAX_VECTOR_CLASSES:
+    """Spells out a list if it is a vector of probabilities, which must keep all its digits."""
+    if getattr(cell, "ndim", 1) != 1 or not 1 < len(cell) <= MAX_VECTOR_CLASSES:
         return ""
     is_vector = all(isinstance(part, float | int | np.floating) and 0 <= part <= 1 + VECTOR_SUM_SLACK for part in cell)
     return " ".join(map(text_of, cell)) if is_vector and abs(sum(cell) - 1) <= VECTOR_SUM_SLACK else ""
