@@ -24,7 +24,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# DATA has the public data sets that docs/benchmarks.md names.
+# DATA has the public data sets that docs/benchmarks.md names, and EMBEDDINGS is a .npy file of Banking77's.
 bench: .venv/installed-dev .venv-peers/installed .venv-servers/installed kafka
 	$(BIN)/python -m benchmarks.speed $(if $(DATA),--data $(DATA))
 	$(if $(DATA),$(BIN)/python -m benchmarks.paper $(DATA)/paper)
@@ -34,6 +34,8 @@ bench: .venv/installed-dev .venv-peers/installed .venv-servers/installed kafka
 	$(if $(DATA),$(BIN)/python -m benchmarks.model --seed 23 --data $(DATA)/dated)
 	$(BIN)/python -m benchmarks.investigating features --seed 900
 	$(BIN)/python -m benchmarks.investigating year
+	$(if $(EMBEDDINGS),$(BIN)/python -m benchmarks.texts monitor --data $(DATA) --embeddings $(EMBEDDINGS) --seed 700)
+	$(if $(EMBEDDINGS),$(BIN)/python -m benchmarks.texts cost --embeddings $(EMBEDDINGS))
 	$(BIN)/python -m benchmarks.quiet rows --first-seed 500
 	$(BIN)/python -m benchmarks.quiet auto --first-seed 500
 	$(BIN)/python -m benchmarks.causes streams --first-seed 500

@@ -4,6 +4,7 @@ import signal
 import time
 
 import numpy as np
+import pandas as pd
 import pytest
 from kafka import TopicPartition
 
@@ -18,6 +19,7 @@ from tests.services.harness import (
 )
 from tests.soak import IS_SOAK
 from tests.tables import drifting, of_type, payments, quiet, turn
+from tests.texts import as_records, tickets
 
 KILLS = 50 if IS_SOAK else 3
 DIE_AT = """
@@ -98,6 +100,19 @@ def test_kills_at_random_moments_end_like_an_unbroken_run_with_late_labels(broke
     monitor = {"topic": broker.topic(messages_of(records), 3), "time": "at", "overload": "wait", "outcomes": late}
     expected = ending(daemon_for(monitor).start(), len(records))
     assert [event["kind"] for event in of_type(expected[-1], "incident_opened")] == ["concept"]
+    daemon = daemon_for(monitor)
+    kill_at_random(daemon, len(records), random)
+    assert ending(daemon.start(), len(records)) == expected
+
+
+@pytest.mark.long
+@pytest.mark.soak
+def test_kills_at_random_moments_end_like_an_unbroken_run_with_text_and_vectors(broker, daemon_for, random):
+    records = as_records(pd.concat([tickets(1000 * KILLS + 8000, random), tickets(8000, random, first=3)]))
+    messages = [json.dumps({**each, "at": 1_700_000_000 + number}).encode() for number, each in enumerate(records)]
+    monitor = {"topic": broker.topic(messages, 3), "time": "at", "overload": "wait", "show": ["question"]}
+    expected = ending(daemon_for(monitor).start(), len(records))
+    assert "like topic" in of_type(expected[-1], "incident_opened")[0]["regions"][0]["rule"]
     daemon = daemon_for(monitor)
     kill_at_random(daemon, len(records), random)
     assert ending(daemon.start(), len(records)) == expected

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from driftwatch.compute.arrays import Ints
+from driftwatch.compute.arrays import Floats, Ints
 from driftwatch.compute.caching import cached_property
 from driftwatch.detectors.concept.class_pairs import likeliest_flow
 from driftwatch.detectors.concept.label_model import (
@@ -28,7 +28,7 @@ from driftwatch.regions.refine import refined, score_of
 from driftwatch.regions.scan import scan
 from driftwatch.regions.search import separate_regions
 from driftwatch.regions.significance import ScanTest, scan_test
-from driftwatch.regions.topics import TOPIC_SHARE, TopicTest, has_topics, topic_outcome_test
+from driftwatch.regions.topics import TOPIC_SHARE, TopicTest, beyond_topics, has_topics, topic_outcome_test
 from driftwatch.rules.box import Box
 from driftwatch.stats.null_models.base import NullDistribution, NullModel
 from driftwatch.stats.null_models.block_length import MAX_SHORTFALL
@@ -86,7 +86,7 @@ class ConceptTest:
 
     def statistic(self, hypothesis: Hypothesis) -> Statistic:
         flow, inside = Flow.of(hypothesis), hypothesis.holds(self.contrast.pooled.rows)
-        residual = (self.centring or self.contrast).centred(self.model.residual(flow))
+        residual = (self.centring or self.contrast).centred(self._residual(flow))
         return Statistic(self.contrast, residual * inside, self.model.expected_of(flow), has_seen_current=True)
 
     def detectable(self, sensitivity: Sensitivity) -> float:
@@ -160,7 +160,10 @@ class ConceptTest:
         return box
 
     def _evidence(self, contrast: Contrast, flow: Flow) -> Evidence:
-        return contrast.evidence((self.centring or contrast).centred(self.model.residual(flow)))
+        return contrast.evidence((self.centring or contrast).centred(self._residual(flow)))
+
+    def _residual(self, flow: Flow, *smoothing: float) -> Floats:
+        return beyond_topics(self.contrast, self.model.residual(flow, *smoothing))
 
     @cached_property
     def _shares(self) -> tuple[float, ...]:
@@ -172,7 +175,7 @@ class ConceptTest:
     def _topics(self) -> TopicTest | None:
         if not has_topics(self.contrast.pooled):
             return None
-        residuals = [(self.centring or self.contrast).centred(self.model.residual(flow)) for flow in self.model.flows]
+        residuals = [(self.centring or self.contrast).centred(self._residual(flow)) for flow in self.model.flows]
         return topic_outcome_test(self.contrast, residuals)
 
     @cached_property
@@ -193,7 +196,7 @@ class ConceptTest:
     @cached_property
     def _overall_scores(self) -> list[float]:
         """The z of the sum over all rows, for each flow."""
-        return [self.contrast.z(self.model.residual(flow, SUM_SMOOTHING)) for flow in self.model.flows]
+        return [self.contrast.z(self._residual(flow, SUM_SMOOTHING)) for flow in self.model.flows]
 
     @cached_property
     def _class_pair_test(self) -> tuple[Flow, float]:

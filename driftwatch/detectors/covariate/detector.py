@@ -23,7 +23,7 @@ from driftwatch.regions.refine import refined, shortened
 from driftwatch.regions.scan import scan
 from driftwatch.regions.search import separate_regions
 from driftwatch.regions.significance import ScanTest, scan_test
-from driftwatch.regions.topics import TOPIC_SHARE, topic_traffic_test
+from driftwatch.regions.topics import TOPIC_SHARE, topic_traffic_test, unlike_the_reference
 from driftwatch.rules.box import Box
 from driftwatch.stats.null_models.base import MAX_FEATURE_SLOWNESS, NullModel
 from driftwatch.stats.pooled_sample import PooledSample
@@ -167,6 +167,7 @@ def _test_distribution(contrast: Contrast, sensitivity: Sensitivity) -> TestResu
             if named
             else refined(box, pooled.rows, searched.pooled.binned, evidence.pairs)
         )
+        region = unlike_the_reference(region, pooled, evidence.pairs) or region
         first = (
             region if region.conditions else shortened(box, pooled.rows, evidence.pairs),
             falls,

@@ -22,6 +22,8 @@ FLAWS = {
 }
 #: Texts were cut off if one length has become so many times as common, and longer ones have lost half of its gain.
 MIN_CUT_RATIO = 4
+#: Another model has this share of the last of so many parts of the rows. Fewer such rows are rather a new topic.
+MIN_OTHER_MODEL_SHARE, LATEST_PARTS = 0.2, 10
 
 
 def derived_faults(pooled: PooledSample, field: str) -> Iterator[Fault]:
@@ -31,6 +33,9 @@ def derived_faults(pooled: PooledSample, field: str) -> Iterator[Fault]:
     was, now = (flaws.take(side).counts() for side in (slice(size), slice(size, None)))
     for flaw in filter(FLAWS.__contains__, now):
         before, after = was.get(flaw, 0) / size, now[flaw] / pooled.sizes[1]
+        is_flawed = flaws.lookup(flaw.__eq__, False)[size:]
+        if flaw == OTHER_MODEL and np.array_split(is_flawed, LATEST_PARTS)[-1].mean() < MIN_OTHER_MODEL_SHARE:
+            continue
         if after >= max(before + MIN_FAULT_SHARE, MIN_NULL_ODDS_RISE * before):
             condition = OneOf(column=f"{field}.flaw", values=frozenset([flaw]))
             figures = f"{after:.1%} of the rows, against {before:.1%} in the reference"
@@ -58,7 +63,8 @@ def _cut_off(name: str, before: Floats, after: Floats) -> Iterator[Fault]:
     # One text that comes in floods has one length too, but takes its share from the shorter ones as well.
     shorter_lost = was[: cut - 1].sum() - now[: cut - 1].sum()
     is_cut = lost >= gain / 2 and shorter_lost < max(gain * was[: cut - 1].sum() / 2, MIN_FAULT_SHARE)
-    if is_cut and gain >= MIN_FAULT_SHARE and now[cut] >= MIN_CUT_RATIO * was[cut]:
+    is_spike = (now - was)[cut + 1 : cut + 3].max(initial=0) < gain / MIN_CUT_RATIO
+    if is_cut and is_spike and gain >= MIN_FAULT_SHARE and now[cut] >= MIN_CUT_RATIO * was[cut]:
         detail = f"{now[cut]:.1%} of the texts end after {cut:,} characters, against {was[cut]:.1%} in the reference"
         yield Fault("cut off", Interval.exactly(name, cut), detail)
 

@@ -1,9 +1,9 @@
 """Writes a list of numbers into one short cell of text, which is then joined, sampled and stored like any other.
 
-The cell has the vector's norm, and its direction in one byte for each dimension.
+The cell has the vector's norm in hex digits, and its direction in one printable character for each dimension.
 """
 
-import binascii
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -19,10 +19,13 @@ COMPOUND = "[...]"
 VECTOR = f"{COMPOUND}v"
 #: The lengths of a vector. docs/text.md states them.
 MIN_DIMENSIONS, MAX_DIMENSIONS = 8, 8192
-#: The largest of a direction's numbers.
-LEVELS = 127
-_NORM = np.dtype("<f4")
-MAX_VECTOR_CELL_LENGTH = len(VECTOR) + (_NORM.itemsize + MAX_DIMENSIONS + 2) // 3 * 4
+#: The largest of a direction's numbers, and the character that stands for 0.
+LEVELS, MIDDLE = 45, ord("P")
+_NORM, _NORM_DIGITS = np.dtype("<f4"), 8
+_HEAD = len(VECTOR) + _NORM_DIGITS
+MAX_VECTOR_CELL_LENGTH = _HEAD + MAX_DIMENSIONS
+_NOTHING = VECTOR + "0" * _NORM_DIGITS
+_IS_HEX = re.compile(f"[0-9a-f]{{{_NORM_DIGITS}}}").fullmatch
 
 
 class Vectors(NamedTuple):
@@ -41,8 +44,11 @@ def vector_cells(matrix: NDArray[Any]) -> list[str]:
         scaled = np.rint(matrix * (LEVELS / largest)[:, None])
         norms = np.where(np.isfinite(largest), np.sqrt(np.einsum("ij,ij->i", matrix, matrix)), np.nan).astype(_NORM)
         scaled[~((norms > 0) & np.isfinite(norms))] = 0
-    packed = np.hstack([norms[:, None].view(np.int8), scaled.astype(np.int8)])
-    return [VECTOR + binascii.b2a_base64(row.data, newline=False).decode() for row in packed]
+    heads, bodies, size = norms.tobytes().hex(), (scaled.astype(np.int8) + MIDDLE).tobytes().decode(), matrix.shape[1]
+    return [
+        VECTOR + heads[at * _NORM_DIGITS : (at + 1) * _NORM_DIGITS] + bodies[at * size : (at + 1) * size]
+        for at in range(len(matrix))
+    ]
 
 
 def vector_cell(values: Any) -> str | None:
@@ -65,23 +71,22 @@ def cell_of_spelt_vector(text: str) -> str | None:
 
 
 def lengths_of(cells: Sequence[str]) -> NDArray[np.int64]:
-    return np.array([max(len(each) - _NORM.itemsize, 0) for each in map(_bytes_in, cells)], np.int64)
+    return np.array([len(_as_written(each)) - _HEAD for each in cells], np.int64)
 
 
 def vectors_in(cells: Sequence[str], length: int) -> Vectors:
     """Reads cells as vectors of a length."""
-    parts, size = list(map(_bytes_in, cells)), _NORM.itemsize + length
-    lengths = np.maximum(np.fromiter(map(len, parts), np.int64, len(parts)) - _NORM.itemsize, 0)
-    packed = np.frombuffer(b"".join([each if len(each) == size else bytes(size) for each in parts]), np.int8)
-    packed = packed.reshape(len(parts), size)
+    written, zero = list(map(_as_written, cells)), _NOTHING + chr(MIDDLE) * length
+    fitting = [each if len(each) == len(zero) else zero for each in written]
+    characters = np.frombuffer("".join(fitting).encode(), np.int8).reshape(len(cells), len(zero))
+    norms = np.frombuffer(bytes.fromhex(characters[:, len(VECTOR) : _HEAD].tobytes().decode()), _NORM)
+    lengths = np.fromiter(map(len, written), np.int64, len(cells)) - _HEAD
     with np.errstate(invalid="ignore"):
-        norms = np.ascontiguousarray(packed[:, : _NORM.itemsize]).view(_NORM)[:, 0].astype(np.float64)
-    return Vectors(packed[:, _NORM.itemsize :], norms, lengths)
+        return Vectors(characters[:, _HEAD:] - np.int8(MIDDLE), norms.astype(np.float64), lengths)
 
 
-def _bytes_in(cell: str) -> bytes:
-    own = cell if cell.startswith(VECTOR) else cell_of_spelt_vector(cell) or VECTOR
-    try:
-        return binascii.a2b_base64(own[len(VECTOR) :])
-    except ValueError:
-        return b""
+def _as_written(cell: str) -> str:
+    """Gives a vector as `vector_cells` writes it, and anything else as one of no length."""
+    if cell.startswith(VECTOR):
+        return cell if cell.isascii() and _IS_HEX(cell, len(VECTOR), _HEAD) else _NOTHING
+    return cell_of_spelt_vector(cell) or _NOTHING
