@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -40,7 +40,7 @@ from driftwatch.table.layout import Layout
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import Schema
 from driftwatch.table.settings import covers
-from driftwatch.table.stored_texts import KEEPING_BY_REASON, Keeping, digested, with_cells_kept
+from driftwatch.table.stored_texts import KEEPING_BY_REASON, Keeping, digested, digested_if_text, with_cells_kept
 from driftwatch.trees.saved_format import SavedTree
 
 #: A table or a saved tree, and where it came from.
@@ -388,25 +388,28 @@ class Pipeline:
     def _columns_to_keep(self, arrived: Rows) -> Iterator[tuple[Rows, list[str]]]:
         """Picks the columns that wait for labels. Those that the reference leaves out, such as ids, do not."""
         whole, settings = self._groups.get(self.settings.name), self.settings
-        texts = self._keepings_of_text
         for part, wanted in whole.first.wanted_in_last_batch() if whole else [(slice(None), everything)]:
             kept = [
                 name for name in arrived.names if name == settings.group_by or (settings.wants(name) and wanted(name))
             ]
-            yield with_cells_kept(arrived.take(part), texts.get) if texts else arrived.take(part), kept
+            yield with_cells_kept(arrived.take(part), cache(partial(self._keeping_for, kept=kept))), kept
 
-    @property
-    def _keepings_of_text(self) -> dict[str, Keeping]:
-        """How the fields that some reference knows for text wait for labels, unless a setting needs them whole."""
-        keepings: dict[str, Keeping] = {}
-        for schema in filter(None, map(self.schema_of, self._groups)):
-            keepings |= {
-                name: KEEPING_BY_REASON[why] for name, why in schema.left_out.items() if why in KEEPING_BY_REASON
-            }
-            keepings |= {name: digested for name, own in schema.feature_types.items() if isinstance(own, Text)}
-        assert self.settings.outcomes
-        whole = {self.settings.group_by, self.settings.outcomes.key_in_records, *self.settings.outcomes.where}
-        return {name: own for name, own in keepings.items() if name not in whole and not self.settings.needs(name)}
+    def _keeping_for(self, name: str, kept: Sequence[str]) -> Keeping | None:
+        """Says how a field's text waits for its label: as a digest, unless a setting or a reference needs it whole."""
+        settings, schemas = self.settings, list(map(self.schema_of, self._groups))
+        assert settings.outcomes
+        if (
+            name not in kept
+            or settings.needs(name)
+            or name in (settings.group_by, settings.outcomes.key_in_records, *settings.outcomes.where)
+        ):
+            return None
+        known = [each for each in schemas if each]
+        if any(isinstance(each.feature_types.get(name), Text) for each in known):
+            return digested
+        if not known or any(each.wants(name) for each in known):
+            return None
+        return KEEPING_BY_REASON.get(known[0].left_out.get(name, ""), digested_if_text)
 
     def _by_group(self, raw: Rows, is_arriving: bool) -> Iterator[tuple[str, str, Rows]]:
         """Splits rows by group, and first where a refused group asks for a place, so that batching does not matter."""

@@ -46,7 +46,7 @@ class _Condition(ABC):
 
     @property
     def rule(self) -> str:
-        if self.phrase and not self.hidden:
+        if self.phrase:
             return self.phrase
         name = shown(self.column)
         if self.takes_no_value:

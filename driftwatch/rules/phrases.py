@@ -27,7 +27,10 @@ def phrased(condition: Condition, schema: Schema) -> Condition:
         phrase = f"{shown(field)} is missing"
     elif isinstance(condition, OneOf):
         if condition.values and condition.column in own.topic_columns(field):
-            topics = (f"{topic}{_words_of(topic, field, own, schema)}" for topic in sorted(map(int, condition.values)))
+            topics = (
+                f"{topic}{_words_of(topic, field, own, schema) * (not condition.hidden)}"
+                for topic in sorted(map(int, condition.values))
+            )
             phrase = f"{shown(field)} {'not ' * condition.negated}like topic {' or '.join(topics)}"
             phrase = f"({phrase} or missing)" if condition.missing else phrase
     elif condition.column == f"{field}.distance" and condition.low >= own.far and math.isinf(condition.high):

@@ -5,14 +5,18 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from driftwatch.compute.arrays import Floats
 from driftwatch.table.column_types.derived import CELLS_AT_A_TIME
+from driftwatch.table.column_types.inference import MIN_INFERENCE_ROWS, MIN_TYPED_SHARE
 from driftwatch.table.columns import Categories, Numbers, either
 from driftwatch.table.parsing.vector_cells import MIN_DIMENSIONS, vector_cells
 from driftwatch.table.rows import Rows
 from driftwatch.table.settings import ColumnSettings
 
-#: So many numbered columns are an embedding, if nine in ten spread within this factor of each other. Rules of thumb.
+#: An embedding has so many numbered columns, of which nine in ten spread within this factor. Rules of thumb.
 MIN_EMBEDDING_COLUMNS, MAX_SPREAD_RATIO = 128, 4
+#: Normalised vectors have one norm, and standardised columns a spread of 1, but for these parts.
+NORM_SLACK, STANDARD_SLACK = 0.01, 0.2
 #: About so many rows show that.
 TESTED_ROWS = 200
 
@@ -45,11 +49,22 @@ def embeddings_among(raw: Rows, settings: ColumnSettings) -> Iterator[str]:
         if len(names) < MIN_EMBEDDING_COLUMNS or any(map(settings.insists_on, names)):
             continue
         some = raw.take(slice(None, None, max(len(raw) // TESTED_ROWS, 1))).columns
-        columns = [own.present for name in names if isinstance(own := some[name], Numbers) and len(own.present)]
-        if len(columns) >= MIN_EMBEDDING_COLUMNS and all(map(settings.is_candidate, names)):
-            least, most = np.quantile([each.std() for each in columns], [0.05, 0.95])
-            is_continuous = np.mean([(each % 1).any() for each in columns]) > 1 - 1 / MAX_SPREAD_RATIO
-            yield from [field] if is_continuous and most < MAX_SPREAD_RATIO * least else ()
+        columns = [own.values for name in names if isinstance(own := some[name], Numbers)]
+        if len(columns) == len(names) and all(map(settings.is_candidate, names)) and _is_embedding(np.array(columns).T):
+            yield field
+
+
+def _is_embedding(matrix: Floats) -> bool:
+    """Tells an embedding from a table of features, which has gaps, codes, unlike spreads or standardised columns."""
+    is_missing = np.isnan(matrix)
+    whole = matrix[~is_missing.any(axis=1)]
+    if len(whole) < max(MIN_TYPED_SHARE * (~is_missing.all(axis=1)).sum(), MIN_INFERENCE_ROWS):
+        return False
+    norms, (least, usual, most) = np.linalg.norm(whole, axis=1), np.quantile(whole.std(axis=0), [0.05, 0.5, 0.95])
+    if not ((whole % 1).any(axis=0).all() and most < MAX_SPREAD_RATIO * least):
+        return False
+    is_normalised = np.mean(np.abs(norms - np.median(norms)) < NORM_SLACK * np.median(norms)) >= MIN_TYPED_SHARE
+    return bool(is_normalised or (matrix.shape[1] >= 2 * MIN_EMBEDDING_COLUMNS and abs(usual - 1) > STANDARD_SLACK))
 
 
 def _numbered(raw: Rows, field: str) -> list[str]:

@@ -254,6 +254,8 @@ def learn_schema(
         column_type = Number if is_date and name not in settings.types else column_type
         if issubclass(column_type, DerivedType) and not with_derived:
             reason = "a text or a vector, which a saved tree cannot test"
+        elif issubclass(column_type, DerivedType) and (taken := _taken_name(name, column_type, raw, settings)):
+            reason = f"a text or a vector, but a field already has the name of its column .{taken}"
         elif settings.insists_on(name):
             reason = None
         elif is_date:
@@ -283,6 +285,16 @@ def learn_schema(
         roles[name] = Number() if is_number else Category.fit(column)
     schema = Schema(dict(sorted(features.items())), roles, dict(sorted(left_out.items())), settings.label)
     return schema.under(settings).with_masks_of(raw)
+
+
+def _taken_name(field: str, kind: type[DerivedType], raw: Rows, settings: ColumnSettings) -> str | None:
+    """Gives the end of a derived column's name that a field of the records has, and refuses to `ignore` one alone."""
+    for name in kind(kind.DIVISIONS).columns(field):
+        if name in settings.ignore:
+            raise InputError(f'ignore: "{name}" is worked out from "{field}", which can only be ignored as a whole')
+        if name in raw.columns:
+            return name.removeprefix(f"{field}.")
+    return None
 
 
 def _with_topic_words(

@@ -7,7 +7,7 @@ from driftwatch.table.columns import Categories
 from driftwatch.table.packing import PACKED, cells_in, packed_column
 from driftwatch.table.parsing.cells import NO_VALUE
 from driftwatch.table.parsing.digests import DIGEST, digest_of
-from driftwatch.table.parsing.vector_cells import COMPOUND, VECTOR
+from driftwatch.table.parsing.vector_cells import COMPOUND, VECTOR, cell_of_spelt_vector
 from driftwatch.table.rows import Rows
 
 #: In a field that no reference knows, a cell with so many words, or so many letters of a script without spaces, is
@@ -15,7 +15,7 @@ from driftwatch.table.rows import Rows
 MIN_TEXT_WORDS, MIN_UNSPACED_LETTERS = 5, 10
 
 _TEXT = re.compile(
-    rf"(?:[^\W\d]\S*\s+){{{MIN_TEXT_WORDS - 1}}}\S|[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]{{{MIN_UNSPACED_LETTERS}}}"
+    rf"\S(?:\s+\S+){{{MIN_TEXT_WORDS - 1}}}|[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]{{{MIN_UNSPACED_LETTERS}}}"
 )
 _ID = re.compile(r"\S*[\d@/_]\S*", re.ASCII)
 
@@ -27,7 +27,11 @@ def digested(cell: str) -> str:
 
 
 def digested_if_text(cell: str) -> str:
-    return digested(cell) if not cell.startswith(DIGEST) and _TEXT.search(cell) else cell
+    return (
+        digested(cell)
+        if not cell.startswith(DIGEST) and _TEXT.search(cell) and not cell_of_spelt_vector(cell)
+        else cell
+    )
 
 
 def _digested_unless_an_id(cell: str) -> str:

@@ -109,6 +109,7 @@ def rotated(vector):
         ("embedding", "another length", lambda vector: vector[:32]),
         ("embedding", "another model", rotated),
         ("embedding", "rescaled", lambda vector: 10 * vector),
+        ("embedding", "rescaled", lambda vector: vector * (5 + 9 * vector[0])),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
@@ -181,6 +182,19 @@ def test_numbered_columns_are_a_vector_if_they_look_like_one(random):
     result = compare(spread(before), spread(after))
     assert (after.topic[result.regions[0].mask(spread(after))] == 0).mean() > 0.8 and len(result.features) == 3
     assert len(compare(*(spread(each, np.logspace(0, 4, 128)) for each in (before, after))).features) == 128
+    standardised = pd.DataFrame(random.normal(size=(400, 300))).add_prefix("input.")
+    assert len(compare(standardised, standardised).features) == 300
+
+
+def test_a_date_in_words_is_no_text_and_no_field_is_overwritten(random):
+    table = tickets(300, random).drop(columns="embedding")
+    times = pd.to_datetime(random.integers(10**9, 2 * 10**9, 300), unit="s")
+    table["made"] = times.strftime("%a %b %d %Y %H:%M:%S GMT+0000 (Coordinated Universal Time)")
+    assert list(compare(table, table).left_out) == ["made"]
+    with pytest.raises(InputError, match="only be ignored as a whole"):
+        compare(table, table, ignore=["question.length"])
+    table["question.topic"] = table.channel
+    assert "already has the name" in compare(table, table).left_out["question"]
 
 
 def test_other_lists_stay_left_out_and_a_tree_tests_neither_type(random):

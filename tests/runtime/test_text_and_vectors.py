@@ -64,6 +64,8 @@ def test_records_wait_for_their_labels_without_their_text(random):
     table = stream(tickets(7000, random)).assign(key=range(7000))
     table.loc[(table.index > 4500) & (table.topic == 3), "label"] = "escalated"
     records = [{**each, "label": None, "embedding": None} for each in as_records(table)]
+    for each in records[5000:]:
+        each["remark"] = " 500 ".join(each["question"].split()[:3])
     outcomes = {"topic": "o", "key": "key", "time": "at", "wait": "12h"}
     labels = FakeTopic(table[["key", "at", "label"]].to_dict("records"))
     session = caught_up(session_on(FakeTopic(records), labels=labels, outcomes=outcomes, **SIZES))

@@ -51,6 +51,17 @@ def derived_faults(pooled: PooledSample, field: str) -> Iterator[Fault]:
             yield replace(fault, may_be_a_spell=False)
     if (name := f"{field}.norm") in names:
         yield from (fault for fault in faults_of(pooled, name) if fault.name == "rescaled")
+        yield from _no_longer_normalised(name, *np.split(pooled.rows.numbers(name), [size]))
+
+
+def _no_longer_normalised(name: str, before: Floats, after: Floats) -> Iterator[Fault]:
+    norms = np.unique(before[~np.isnan(before)]).tolist()
+    if len(norms) == 1:
+        above, below = np.mean(after > norms[0]), np.mean(after < norms[0])
+        usual = Interval.exactly(name, norms[0])
+        side = Interval(column=name, low=usual.high) if above >= below else Interval(column=name, high=usual.low)
+        if (share := max(above, below)) >= MIN_FAULT_SHARE:
+            yield Fault("rescaled", side, f"another norm than the one of all the reference in {share:.1%} of the rows")
 
 
 def _cut_off(name: str, before: Floats, after: Floats) -> Iterator[Fault]:

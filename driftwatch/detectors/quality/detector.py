@@ -64,8 +64,7 @@ def broken_features(samples: Samples) -> list[str]:
 
 def _columns_of(broken: Collection[str], schema: Schema) -> list[str]:
     """Gives those that are watched, and for a text or a vector all its columns."""
-    derived = (name for name, field in schema.derived_from.items() if field in broken)
-    return [*(name for name in broken if name in schema.features), *derived]
+    return [name for name in schema.features if schema.derived_from.get(name, name) in broken]
 
 
 def label_fault(samples: Samples) -> str | None:

@@ -53,7 +53,7 @@ class Category(ScalarType):
         if next(iter(counts), None) == COMPOUND:
             return LIST
         if any(name.startswith(DIGEST) for name in counts):
-            return "too little of it is prose, and only a digest of it was kept"
+            return "its longer values were kept only as digests; a reference from --since or --file will have it"
         rows = sum(counts.values())
         if rows >= MIN_INFERENCE_ROWS and len(counts) > MAX_DISTINCT_SHARE * rows:
             if mostly(column, _COMMA_NUMBER.fullmatch) and any("," in text for text in counts):

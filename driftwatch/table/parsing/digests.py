@@ -33,6 +33,8 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _VOWEL_SIGNS = "\u0300-\u036f\u0900-\u0963\u0981-\u0dff"
 #: Scripts without spaces are read by overlapping pairs of characters.
 _WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|((?:[^\W\d_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)")
+#: A field in which most cells have one is a date, however many words it spells out.
+_TIMESTAMP = re.compile(r"\d\d:\d\d:\d\d")
 _ASCII_WORD = re.compile(r"[a-z]+")
 #: A replacement character, a control character, UTF-8 that was read as Latin-1 or left escaped, or letters lost to `?`.
 _GARBLE = re.compile(
@@ -67,7 +69,7 @@ def digest_of(text: str) -> str:
     if text.startswith(DIGEST) and _DIGEST.fullmatch(text):
         return text
     words = words_of(text)
-    is_spaced = " " in text or not text.isascii()
+    is_spaced = (" " in text or not text.isascii()) and not _TIMESTAMP.search(text)
     is_prose = is_spaced and len(words) >= MIN_PROSE_WORDS and sum(map(len, words)) >= MIN_WORDED_SHARE * len(text)
     terms = "".join(sorted(set(map(_term_of, words)))[:MAX_TERMS])
     return f"{DIGEST}{len(text)} {_script_of(text, words)} {is_prose:d}{bool(_GARBLE.search(text)):d};{terms}"
