@@ -180,11 +180,12 @@ def compare_rows(
             for own, table in ((before, first), (after, second))
         )
     # Bins from both tables make the affinities the same whichever is given first.
-    learnt = Reference.learn(schema, before, binned_on=concatenate([before, after]))
+    both = concatenate([before, after])
+    learnt = Reference.learn(schema, before, binned_on=both)
     if settings.prediction and learnt.prediction_problem:
         raise InputError(learnt.prediction_problem)
-    result = compare_samples(learnt, after, SENSITIVITIES[settings.sensitivity], labels_are_out)
-    redaction = redaction.beside(learnt.classes_of(concatenate([before, after])).in_use().names)
+    result = compare_samples(learnt, after, SENSITIVITIES[settings.sensitivity], labels_are_out, bins_are_pooled=True)
+    redaction = redaction.beside(learnt.classes_of(both).in_use().names)
     result = replace(result, findings=tuple(bound(each, schema, scope) for each in result.findings))
     return Comparison(**vars(result), rearranged=rearranged, _redaction=redaction)
 

@@ -16,14 +16,21 @@ from driftwatch.table.rows import Rows
 
 
 def compare_samples(
-    reference: Reference, current: Rows, sensitivity: Sensitivity, labels_are_out: bool = False
+    reference: Reference,
+    current: Rows,
+    sensitivity: Sensitivity,
+    labels_are_out: bool = False,
+    *,
+    bins_are_pooled: bool = False,
 ) -> Comparison:
     """Compares the `current` rows, which the reference's schema has typed, with the reference.
 
     While `labels_are_out`, those that have come serve only the estimates of the served model's metrics.
+    The reference's `bins_are_pooled` if they were learnt from all the rows of both samples.
     """
     evaluation = evaluate(reference, current, sensitivity, labels_are_out=labels_are_out)
-    history = None if labels_are_out else anchored_history(reference.anchor, periods_of(current))
+    binned = evaluation.pooled.binned if bins_are_pooled and evaluation.pooled.binned.bins is reference.bins else None
+    history = None if labels_are_out else anchored_history(reference.anchor, periods_of(current), binned)
     comparison = evaluation.comparison if history is None else _with_steps(evaluation, history, reference, sensitivity)
     return with_verdicts(comparison, evaluation.pooled)
 

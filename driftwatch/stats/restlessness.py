@@ -7,6 +7,7 @@ a fault's own start and end do not count either.
 
 import math
 from collections.abc import Collection
+from functools import reduce
 
 import numpy as np
 
@@ -20,6 +21,8 @@ WEEK_PERIODS = 7
 WINSORISED_ONE_IN = 8
 #: Neighbouring differences share a period, so each is worth this part of a degree of freedom.
 FREEDOM_PER_DIFFERENCE = 2 / 3
+#: Keeps a series that is constant within each period from dividing by zero.
+MIN_VARIANCE = 1e-12
 
 
 def restlessness(
@@ -35,27 +38,33 @@ def restlessness(
     values, period = values[known] / largest, period[known]
     sizes = np.bincount(period)
     means = np.bincount(period, values) / np.maximum(sizes, 1)
-    within = max(float(np.sum((values - means[period]) ** 2)) / max(len(values), 1), 1e-12)
-    places = np.flatnonzero(sizes)
-    weekly = places[np.isin(places + WEEK_PERIODS, places) & weeks_repeat]
+    within = float(np.sum((values - means[period]) ** 2)) / max(len(values), 1)
+    return float(restlessness_of_means(means[None], np.array([within]), sizes, z, breaks, weeks_repeat)[0]) * largest
+
+
+def restlessness_of_means(
+    means: Floats, within: Floats, sizes: Ints, z: float, breaks: Collection[int] = (), weeks_repeat: bool = True
+) -> Floats:
+    """Gives the `restlessness` of many series, from their means (series x periods) and variances `within` periods."""
+    places, within = np.flatnonzero(sizes), np.maximum(within, MIN_VARIANCE)[:, None]
+    weekly = np.flatnonzero((sizes[:-WEEK_PERIODS] > 0) & (sizes[WEEK_PERIODS:] > 0) & weeks_repeat)
     edges, pairs = np.array(sorted(breaks)), []
     for earlier, later in ((places[:-1], places[1:]), (weekly, weekly + WEEK_PERIODS)):
         is_unbroken = edges.searchsorted(earlier) == edges.searchsorted(later, "right")
         pairs.append((earlier[is_unbroken], later[is_unbroken]))
-    found = (
-        _excess(means[later] - means[earlier], within * (1 / sizes[earlier] + 1 / sizes[later]) / 2, z)
+    found = [
+        _excess(means[:, later] - means[:, earlier], within * (1 / sizes[earlier] + 1 / sizes[later]) / 2, z)
         for earlier, later in pairs
         if len(earlier) >= MIN_DIFFERENCES
-    )
-    return min(found, default=0.0) * largest
+    ]
+    return reduce(np.minimum, found) if found else np.zeros(len(means))
 
 
-def _excess(differences: Floats, chance: Floats, z: float) -> float:
-    """Gives the standard deviation that is left in some differences once the variance by `chance` is taken off."""
-    ratios = differences**2 / 2 / chance
-    ratios = np.minimum(ratios, np.sort(ratios)[-1 - math.ceil(len(ratios) / WINSORISED_ONE_IN)])
+def _excess(differences: Floats, chance: Floats, z: float) -> Floats:
+    """Gives for each series the standard deviation that is left once the variance by `chance` is taken off."""
+    ratios, count = differences**2 / 2 / chance, differences.shape[1]
+    ratio = np.minimum(ratios, np.sort(ratios)[:, -1 - math.ceil(count / WINSORISED_ONE_IN), None]).mean(axis=1)
     # The bound of a chi-square over its degrees of freedom, after Wilson and Hilferty.
-    spread = 2 / (9 * FREEDOM_PER_DIFFERENCE * len(ratios))
-    if ratios.mean() <= (1 - spread + z * math.sqrt(spread)) ** 3:
-        return 0.0
-    return math.sqrt(max(ratios.mean() - 1, 0) / np.mean(1 / chance))
+    spread = 2 / (9 * FREEDOM_PER_DIFFERENCE * count)
+    is_chance = ratio <= (1 - spread + z * math.sqrt(spread)) ** 3
+    return np.where(is_chance, 0.0, np.sqrt(np.maximum(ratio - 1, 0) / (1 / chance).mean(axis=1)))

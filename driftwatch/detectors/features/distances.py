@@ -14,6 +14,7 @@ import numpy as np
 from driftwatch.compute.arrays import Floats, Ints
 from driftwatch.rules.redaction import MIN_SHOWN_ROWS
 from driftwatch.trees.binning import OTHERS_BIN, Binned, Bins
+from driftwatch.trees.histogram import count_classes
 
 #: Numbers are cut into so many ranges, as is usual for the PSI. With up to so many values, each has its own.
 RANGES, MAX_SINGLE_VALUES = 10, 12
@@ -54,6 +55,10 @@ Habits = Mapping[str, Habit]
 def counts_by_part(binned: Binned, part: Ints, parts: int, weights: Floats | None = None) -> Floats:
     """Counts the rows of each part in each column's bins, as parts x all bins."""
     width, starts = binned.bins.widest, binned.bins.starts.tolist()
+    if weights is None:
+        cells = np.empty((starts[-1], parts), np.int64)
+        count_classes(binned.codes, binned.bins.starts, np.arange(len(binned)), part, parts, cells.ravel())
+        return cells.T.astype(np.float64, order="C")
     counts, first = np.empty((parts, starts[-1])), part * width
     for codes, start, end in zip(binned.by_column, starts, starts[1:], strict=False):
         counts[:, start:end] = np.bincount(first + codes, weights, parts * width).reshape(parts, -1)[:, : end - start]

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from driftwatch.compute.arrays import Ints
 from driftwatch.compute.caching import cached_property
 from driftwatch.detectors.history.periods import MAX_PERIOD_ROWS, History
 from driftwatch.detectors.history.residuals import LabelModels, fitted_models
+from driftwatch.table.columns import Selection
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import Schema
 
@@ -40,5 +42,10 @@ def periods_of(rows: Rows) -> list[Rows]:
     places = np.flatnonzero(~rows.stamps["extra"])
     if len(places) < SAMPLE_PERIODS * MIN_SAMPLE_PERIOD_ROWS:
         return []
-    parts = np.array_split(places, SAMPLE_PERIODS)
-    return [rows.take(part[:: -(-len(part) // MAX_PERIOD_ROWS)]).stamped(weight=1) for part in parts]
+    parts = (part[:: -(-len(part) // MAX_PERIOD_ROWS)] for part in np.array_split(places, SAMPLE_PERIODS))
+    return [rows.take(_as_run(part)).stamped(weight=1) for part in parts]
+
+
+def _as_run(places: Ints) -> Selection:
+    """Turns rising places without a gap into a slice, which takes rows without copying them."""
+    return slice(int(places[0]), int(places[-1]) + 1) if places[-1] - places[0] < len(places) else places

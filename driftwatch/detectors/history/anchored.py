@@ -9,13 +9,16 @@ from statistics import NormalDist
 
 import numpy as np
 
+from driftwatch.compute.arrays import Floats
+from driftwatch.detectors.features.distances import counts_by_part
 from driftwatch.detectors.history.anchor import Anchor
 from driftwatch.detectors.history.base import StepResult
 from driftwatch.detectors.history.periods import History
 from driftwatch.detectors.registry import step_tests
-from driftwatch.stats.restlessness import restlessness
+from driftwatch.stats.restlessness import restlessness, restlessness_of_means
 from driftwatch.table.columns import Numbers
-from driftwatch.table.rows import Rows
+from driftwatch.table.rows import Rows, concatenate
+from driftwatch.trees.binning import Binned
 
 #: The chance that samples whose rows are all alike are taken for restless.
 RESTLESS_LEVEL = 0.001
@@ -23,12 +26,17 @@ RESTLESS_LEVEL = 0.001
 MIN_SHOWN_DISTANCE = 0.3
 
 
-def anchored_history(anchor: Anchor, later: Sequence[Rows]) -> History | None:
-    """Puts an anchor's periods before later ones. None if either has none, or if all periods are alike."""
+def anchored_history(anchor: Anchor, later: Sequence[Rows], binned: Binned | None = None) -> History | None:
+    """Puts an anchor's periods before later ones. None if either has none, or if all periods are alike.
+
+    `binned` may give the samples that the periods were cut from, under bins that were learnt from just those rows.
+    """
     if not anchor.parts or not later:
         return None
     parts = [part.only(anchor.schema.names) for part in (*anchor.parts, *later)]
     history = History.of(anchor.schema, parts, len(anchor.parts))
+    if binned is not None:
+        history.reuse(binned)
     return history if _is_restless(history) else None
 
 
@@ -49,9 +57,24 @@ def far_steps(history: History, anchor: Anchor, level: float) -> dict[str, StepR
 
 def _is_restless(history: History) -> bool:
     """Says whether the periods differ by more than chance, in the label or in any feature."""
-    series = [codes.astype(np.float64) for codes in history.binned.by_column]
-    if history.schema.label and not (column := history.column(history.schema.label)).missing.all():
-        series.append(column.values if isinstance(column, Numbers) else (column.codes == column.tally.argmax()) * 1.0)
-    z = -NormalDist().inv_cdf(RESTLESS_LEVEL / max(len(series), 1))
-    period = history.period_of_row
-    return any(restlessness(values, period, z) for values in series)
+    label, period = _label_series(history), history.period_of_row
+    z = -NormalDist().inv_cdf(RESTLESS_LEVEL / max(len(history.bins.columns) + (label is not None), 1))
+    if label is not None and restlessness(label, period, z):
+        return True
+    # A feature's series is its bin numbers, whose moments follow from a histogram of each period.
+    counts, starts, sizes = counts_by_part(history.binned, period, len(history)), history.bins.starts, history.sizes
+    codes = np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
+    sums, squares = (np.add.reduceat(counts * codes**power, starts[:-1], axis=1).T for power in (1, 2))
+    means = sums / np.maximum(sizes, 1)
+    within = (squares - sums * means).sum(axis=1) / max(len(period), 1)
+    return bool(restlessness_of_means(means, within, sizes, z).any())
+
+
+def _label_series(history: History) -> Floats | None:
+    """Gives a numeric label, or else whether each row has the commonest class. None if no row has a label."""
+    if not history.schema.label:
+        return None
+    parts = [each.chunk.load().only([history.schema.label]) for each in history.periods]
+    if (column := concatenate(parts).column(history.schema.label)).missing.all():
+        return None
+    return column.values if isinstance(column, Numbers) else (column.codes == column.tally.argmax()) * 1.0

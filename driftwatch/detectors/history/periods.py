@@ -196,6 +196,15 @@ class History:
 
         return self.remembered("binned", (bins, self.next_number), join)
 
+    def reuse(self, binned: Binned) -> None:
+        """Takes over the binned rows that an anchored history was cut from, if it would learn the same bins again.
+
+        It would if no row was thinned away, and if their bins were learnt from all of them and no others.
+        """
+        if self.anchor_periods and len(binned) == self.sizes.sum() <= BINNING_ROWS:
+            bins = self.remembered("bins", (self.periods[0].number, self.periods[-1].number), lambda: binned.bins)
+            self.remembered("binned", (bins, self.next_number), lambda: binned)
+
     def only_tells_the_time(self, name: str, start: int) -> bool:
         """Says whether a column is an hour or a weekday whose cycle the periods from a place on do not go through."""
         if not is_cyclic_part(name):
