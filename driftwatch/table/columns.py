@@ -73,7 +73,7 @@ class Numbers:
         return self
 
     def as_text(self) -> Categories:
-        distinct = np.unique(self.values)
+        distinct = np.unique(self.values) if len(self.values) > 1 else self.values
         codes = distinct.searchsorted(self.values)
         return Categories.named(codes, [number_text(number) for number in distinct.tolist()])
 

@@ -94,6 +94,8 @@ def _of_pandas(series: Any) -> Column | list[Any]:
     elif kind.kind in "Mm":
         is_arrow = hasattr(kind, "pyarrow_dtype")
         return _of_times(series.array.__arrow_array__().to_numpy() if is_arrow else series.to_numpy(kind.base))
+    elif kind.name in ("str", "string") and kind.storage == "pyarrow":  # pandas would box each distinct text
+        return _of_arrow(series.array.__arrow_array__())
     elif kind.kind in "bU" or kind.name in ("str", "string", "category"):
         codes, distinct = series.array.factorize()
         return _decoded(distinct.tolist(), codes)
@@ -119,12 +121,18 @@ def _of_narwhals(series: nw.Series[Any]) -> Column | list[Any]:
             return numbers
     elif kind in (nw.String, nw.Categorical, nw.Enum, nw.Boolean):
         if series.implementation.is_pyarrow():
-            encoded = series.to_native().dictionary_encode().combine_chunks()
-            return _decoded(encoded.dictionary.to_pylist(), encoded.indices.cast("int64").fill_null(-1).to_numpy())
+            return _of_arrow(series.to_native())
         if distinct := series.drop_nulls().unique().to_list():
             codes = series.replace_strict(distinct, list(range(len(distinct))), default=-1, return_dtype=nw.Int64)
             return _decoded(distinct, codes.to_numpy())
     return series.to_list()
+
+
+def _of_arrow(chunks: Any) -> Column:
+    """Reads a chunked Arrow array of texts or truth values."""
+    encoded = chunks.dictionary_encode().combine_chunks()
+    codes = encoded.indices.cast("int64").fill_null(-1) if encoded.null_count else encoded.indices
+    return _decoded(encoded.dictionary.to_pylist(), codes.to_numpy().astype(np.int64, copy=False))
 
 
 def _starts_with_probabilities(series: nw.Series[Any]) -> bool:

@@ -107,7 +107,7 @@ def is_plain_number(number: float) -> bool:
     >>> [is_plain_number(number) for number in (49_871.25, 2_500_000, 99_999_999, 19_840_229, 4111111111111111.0)]
     [True, True, True, False, False]
     """
-    if not abs(number) < 10**MAX_ID_DIGITS:
+    if not 10**MAX_NUMBER_DIGITS <= abs(number) < 10**MAX_ID_DIGITS:
         return True
     whole = int(Decimal(repr(abs(number))))
     digits = str(whole).rstrip("0")
@@ -121,6 +121,7 @@ def is_mere_words(text: str) -> bool:
     return all(word in known.words and word not in known.names for word in map(folded, words_in(text)))
 
 
+@lru_cache(CACHED_ANSWERS)
 def is_place(text: str) -> bool:
     """Says whether a text is a listed country, state or city."""
     return "".join(map(folded, words_in(text))) in vocabulary().places

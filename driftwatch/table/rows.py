@@ -85,7 +85,7 @@ class Rows:
         """Gives a field's column by its name. One that no record had is all missing."""
         columns = self.columns
         column = columns.get(name) or empty_column(len(self))
-        if (isinstance(columns, LazyColumns) and not columns.is_decoded) or PACKED not in columns:
+        if (type(columns) is LazyColumns and not columns.is_decoded) or PACKED not in columns:
             return column
         packed = packed_field(columns[PACKED], name)
         return column if packed.missing.all() else either(column, packed)

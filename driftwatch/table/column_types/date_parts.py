@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from itertools import pairwise
+from operator import ne
 
 import numpy as np
 
@@ -54,7 +54,7 @@ def _runs_like_a_date(field: str, raw: Column, other: Column | None, times: Floa
         return False
     values = _spaced_values(raw)
     distinct = set(values)
-    if not comes_in_runs(raw) or _runs_in(values) >= 2 * len(distinct):
+    if _runs_in(values) >= 2 * len(distinct) or not comes_in_runs(raw):
         return False
     if named and len(distinct) == 1 and not holds_months:
         # A setting such as `trial_day` or `model_year` is constant too. Its name, or the rows' times, must say more.
@@ -70,7 +70,7 @@ def comes_in_runs(column: Column) -> bool:
 
 
 def _runs_in(values: list[str]) -> int:
-    return 1 + sum(one != other for one, other in pairwise(values))
+    return 1 + sum(map(ne, values, values[1:]))
 
 
 def is_cyclic_part(field: str) -> bool:
@@ -103,4 +103,4 @@ def _is_on_the_calendar(value: str, times: Floats, part: str) -> bool:
 
 def _spaced_values(column: Column) -> list[str]:
     spaced = column.take(np.flatnonzero(~column.missing)[:: max(len(column.missing) // RUN_TEST_ROWS, 1)]).as_text()
-    return [spaced.names[code] for code in spaced.codes.tolist()]
+    return list(map(spaced.names.__getitem__, spaced.codes.tolist()))

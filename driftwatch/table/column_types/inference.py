@@ -62,8 +62,11 @@ def mostly(column: Categories, holds: Callable[[str], object]) -> bool:
     """Says whether nearly all the cells that have a value pass a test."""
     counts = column.tally.tolist()
     present = [(text, n) for text, n in zip(column.names, counts, strict=True) if text.lower() not in NO_VALUE]
-    passed = sum(n for text, n in present if holds(text))
-    return passed > 0 and passed >= MIN_TYPED_SHARE * sum(n for _, n in present)
+    total = possible = sum(n for _, n in present)
+    for text, n in present:
+        if not holds(text) and (possible := possible - n) < MIN_TYPED_SHARE * total:
+            return False
+    return possible > 0
 
 
 def is_named_like_an_id(field: str) -> bool:

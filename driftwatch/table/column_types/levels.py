@@ -7,6 +7,7 @@ import numpy as np
 
 from driftwatch.compute.arrays import Floats
 from driftwatch.compute.caching import cached_property
+from driftwatch.compute.kernels import kernel
 from driftwatch.table.column_types.number import Number
 from driftwatch.table.columns import Categories, Column, Numbers
 
@@ -36,21 +37,12 @@ class Levels(Number):
 
     @classmethod
     def recognises(cls, field: str, raw: Column) -> bool:
-        return bool(cls.fit(raw).levels) and super().recognises(field, raw)
+        return super().recognises(field, raw) and bool(len(_spans(raw)[0]))
 
     @classmethod
     def fit(cls, raw: Column) -> Self:
-        sample = raw.take(slice(None, None, max(_size_of(raw) // LEVEL_TEST_ROWS, 1)))
-        values = np.sort((sample.compacted() if isinstance(sample, Categories) else sample).as_numbers().present)
-        if len(values) < MIN_LEVEL_ROWS:
-            return cls()
-        unit = min(float(max(-values[0], values[-1])), 1.0) or 1.0
-        noise = _noise(values, unit)
-        ends = np.append(np.flatnonzero(values[1:] > values[:-1] + MIN_CLEARANCE * noise[:-1]), len(values) - 1)
-        starts = np.append(0, ends[:-1] + 1)
-        is_level = (ends - starts >= MIN_LEVEL_ROWS - 1) & (values[ends] <= values[starts] + noise[starts])
-        spans = zip(values[starts[is_level]].tolist(), values[ends[is_level]].tolist(), strict=True)
-        return cls(tuple(_roundest(low, high) for low, high in spans), unit)
+        lows, highs, unit = _spans(raw)
+        return cls(tuple(map(_roundest, lows.tolist(), highs.tolist())), unit)
 
     def __eq__(self, other: object) -> bool:
         """Equals any number type, so that a monitor keeps its past when a new reference has other levels."""
@@ -85,6 +77,31 @@ class Levels(Number):
         return all(level % 1 == 0 for level in self.levels)
 
 
+def _spans(raw: Column) -> tuple[Floats, Floats, float]:
+    """Gives the least and the greatest value of each level, and the column's unit."""
+    sample = raw.take(slice(None, None, max(_size_of(raw) // LEVEL_TEST_ROWS, 1)))
+    values = np.sort((sample.compacted() if isinstance(sample, Categories) else sample).as_numbers().present)
+    if len(values) < MIN_LEVEL_ROWS:
+        return values[:0], values[:0], 1.0
+    unit = min(float(max(-values[0], values[-1])), 1.0) or 1.0
+    return (*_level_spans(values, _noise(values, unit)), unit)
+
+
+@kernel
+def _level_spans(ordered: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """Finds the runs of many sorted values that differ only by noise, and lie clear of all others."""
+    lows, highs = np.empty(len(ordered) // MIN_LEVEL_ROWS), np.empty(len(ordered) // MIN_LEVEL_ROWS)
+    count = start = 0
+    for end in range(1, len(ordered) + 1):
+        low, high = ordered[start], ordered[end - 1]
+        if end == len(ordered) or ordered[end] > high + MIN_CLEARANCE * noise[end - 1]:
+            if end - start >= MIN_LEVEL_ROWS and high <= low + noise[start]:
+                lows[count], highs[count] = low, high
+                count += 1
+            start = end
+    return lows[:count], highs[:count]
+
+
 def _size_of(raw: Column) -> int:
     return len(raw.codes if isinstance(raw, Categories) else raw.values)
 
@@ -96,6 +113,8 @@ def _noise(values: Floats, unit: float) -> Floats:
 
 def _roundest(low: float, high: float) -> float:
     """Gives the number with the fewest decimals in a range."""
+    if low == high:
+        return low
     middle = low / 2 + high / 2
     rounded = (round(middle, decimals) + 0.0 for decimals in range(2 * SIGNIFICANT_DIGITS))
-    return low if low == high else next((each for each in rounded if low <= each <= high), middle)
+    return next((each for each in rounded if low <= each <= high), middle)

@@ -93,9 +93,16 @@ def starts_over(values: Floats, later: Floats) -> bool:
 
 def is_serial(values: Floats) -> bool:
     """Says whether the values are whole numbers that never repeat, although random ones from their range would."""
-    if len(values) < MIN_INFERENCE_ROWS or (values != np.floor(values)).any():
+    if (
+        len(values) < MIN_INFERENCE_ROWS
+        or _has_repeats(values[:QUICK_REPEAT_ROWS])
+        or (values != np.floor(values)).any()
+    ):
         return False
     chance_repeats = len(values) ** 2 / 2 / (float(values.max()) - float(values.min()) + 1)
-    return chance_repeats > MIN_CHANCE_REPEATS and all(
-        np.diff(np.sort(part)).all() for part in (values[:QUICK_REPEAT_ROWS], values)
-    )
+    return chance_repeats > MIN_CHANCE_REPEATS and not _has_repeats(values)
+
+
+def _has_repeats(values: Floats) -> bool:
+    ordered = np.sort(values)
+    return bool((ordered[1:] == ordered[:-1]).any())
