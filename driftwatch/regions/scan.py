@@ -144,10 +144,16 @@ def _narrow(codes: Codes, step: Ints, whole: Bools, part: Bools) -> int:
 @kernel
 def _list(whole: Bools, part: Bools, wanted: bool, listed: Ints) -> int:
     """Lists the rows of the `whole` that are in the `part` or, unless `wanted`, outside it, and counts them."""
-    count = np.uint64(0)
+    # Most rows are not listed, so their marks are looked at eight at a time.
+    marks, count = np.zeros(len(whole) // 8 * 8 + 8, np.uint8), np.uint64(0)
     for row in range(len(whole)):
-        listed[count] = row
-        count += np.uint64(whole[row] & (part[row] == wanted))
+        marks[row] = whole[row] & (part[row] == wanted)
+    words = marks.view(np.uint64)
+    for word in range(len(words)):
+        if words[word]:
+            for step in range(8):
+                listed[count] = place = np.uint64(8 * word + step)
+                count += np.uint64(marks[place])
     return int(count)
 
 

@@ -70,7 +70,7 @@ def naive_histogram(binned, rows, cells):
 
 
 @twin_of(count_classes, sum_packed, grower._fill_histogram)
-@pytest.mark.parametrize("size", [0, 1, 200])
+@pytest.mark.parametrize("size", [0, 1, 200, 201])
 @pytest.mark.parametrize("width", [1, 3])
 def test_a_histogram_adds_up_its_rows_and_nothing_older(random, size, width):
     binned, rows = random_table(300, random), random.permutation(300)[:size]
