@@ -25,7 +25,7 @@ from driftwatch.overlay.leaves import LeavesOfTrees
 from driftwatch.overlay.overlay import Overlay
 from driftwatch.regions.findings import Finding, Hypothesis
 from driftwatch.regions.summary import finding_of
-from driftwatch.rules.redaction import redacted
+from driftwatch.rules.redaction import ValueTests, redacted
 from driftwatch.stats.by_sample import BySample
 from driftwatch.stats.null_models.base import NullModel
 from driftwatch.stats.null_models.block_permutation import BlockPermutation
@@ -119,12 +119,13 @@ def evaluate(
         labelled = pooled.plain.labelled
         overlay = overlay_on(labelled, reference.learner, labelled.is_current, reference.tree)
         changing = changing_regions(overlay, MAX_CHANGING_REGIONS, pooled.rows)
+        tests = ValueTests.on(pooled.rows, schema)
         comparison = replace(
             comparison,
             affinity=(observed := affinities(overlay)),
             band=band or band_without_drift(labelled, reference.learner, None if band_is_kept else observed),
             changing_regions=tuple(
-                replace(cell, place=redacted(cell.place.boxes, pooled.rows, schema)) for cell in changing
+                replace(cell, place=redacted(cell.place.boxes, pooled.rows, schema, tests)) for cell in changing
             ),
             give_aways=reference.give_aways,
         )

@@ -6,6 +6,7 @@ import math
 import sys
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -198,7 +199,8 @@ class OneOf(_Condition):
 
     def shortest(self, column: Column) -> OneOf:
         missing = self.missing and bool(column.missing.any())
-        present = frozenset(column.as_text().counts())
+        text = column.as_text()
+        present = frozenset(compress(text.names, text.tally.tolist()))
         taken = frozenset(filter(self.takes, present))
         negated = len(present - taken) < len(taken)
         return replace(self, values=present - taken if negated else taken, negated=negated, missing=missing)
@@ -237,4 +239,6 @@ Condition = Interval | OneOf
 
 def _shorter(bound: float, rounded: float) -> float:
     """Returns the rounded number if it has fewer digits than the bound, and otherwise the bound."""
+    if bound == rounded:
+        return bound
     return min(bound, rounded, key=lambda number: len(np.format_float_scientific(number).partition("e")[0]))

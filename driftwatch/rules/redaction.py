@@ -26,6 +26,10 @@ class ValueTests:
     def __init__(self, schema: Schema, counts_of: Callable[[str], Mapping[str, int]]) -> None:
         self.schema, self._counts_of, self._tests = schema, counts_of, dict[str, ValueTest]()
 
+    @classmethod
+    def on(cls, rows: Rows, schema: Schema) -> "ValueTests":
+        return cls(schema, lambda name: rows.categories(name).counts())
+
     def show_all_of(self, condition: Condition) -> bool:
         name = condition.column
         if name not in self._tests:
@@ -39,9 +43,12 @@ class ValueTests:
         )
 
 
-def redacted(boxes: Sequence[Box], rows: Rows, schema: Schema) -> BoxUnion:
-    """Hides all values of a box with few rows, and in any other box those that are not plainly no person's."""
-    tests = ValueTests(schema, lambda name: rows.categories(name).counts())
+def redacted(boxes: Sequence[Box], rows: Rows, schema: Schema, tests: ValueTests | None = None) -> BoxUnion:
+    """Hides all values of a box with few rows, and in any other box those that are not plainly no person's.
+
+    Several calls on the same rows can share their `tests`.
+    """
+    tests = tests or ValueTests.on(rows, schema)
     shown = (redacted_box(box, is_narrow(box.holds(rows), rows, schema), tests) for box in boxes)
     return BoxUnion(tuple(chain.from_iterable(shown)))
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
@@ -65,7 +66,7 @@ class NumberBins:
     def condition(self, chosen: Bools) -> Condition:
         """Returns the interval that covers a run of neighbouring bins, with or without the missing values."""
         bounds = [-math.inf, *self.edges.tolist(), math.inf]
-        run = np.flatnonzero(chosen[1 : len(self)])
+        run = chosen[1 : len(self)].nonzero()[0].tolist()
         low, high = (bounds[run[0]], bounds[run[-1] + 1]) if len(run) else (math.inf, math.inf)
         return Interval(column=self.name, low=low, high=high, missing=bool(chosen[MISSING_BIN]))
 
@@ -94,7 +95,7 @@ class CategoryBins:
     def condition(self, chosen: Bools) -> Condition:
         """Returns the condition that holds for exactly the rows in the chosen bins."""
         negated = bool(chosen[OTHERS_BIN])
-        values = frozenset(value for code, value in enumerate(self.categories, 2) if chosen[code] != negated)
+        values = frozenset(compress(self.categories, (chosen[2:] != negated).tolist()))
         missing = bool(chosen[MISSING_BIN])
         return OneOf(column=self.name, values=values, negated=negated, missing=missing, boolean=self.boolean)
 
@@ -210,7 +211,12 @@ def _distinct(ordered: Floats) -> tuple[Floats, Floats, Ints, bool]:
     spread = ordered[-1] / RANGE_RESOLUTION - ordered[0] / RANGE_RESOLUTION
     lows, highs, counts = np.empty(len(ordered)), np.empty(len(ordered)), np.zeros(len(ordered), np.int64)
     last, reach, is_blurred = -1, -np.inf, False
+    previous = np.nan
     for value in ordered:
+        if value == previous:
+            counts[last] += 1
+            continue
+        previous = value
         blur = 0.0 if value == np.floor(value) else min(abs(value) * FLOAT32_ERROR, spread or np.inf)
         if value - blur > reach or last < 0:
             last += 1

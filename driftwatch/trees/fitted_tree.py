@@ -50,7 +50,8 @@ class FittedTree:
     def class_shares(self, classes: Sequence[str]) -> Floats:
         """Returns P(class | leaf) for each leaf. A leaf without rows gets the shares of the whole tree."""
         counts = self.class_counts(classes)
-        counts = np.where(counts.any(axis=1, keepdims=True), counts, counts.sum(axis=0) + (not counts.any()))
+        if not (has_rows := counts.any(axis=1, keepdims=True)).all():
+            counts = np.where(has_rows, counts, counts.sum(axis=0) + (not counts.any()))
         return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
     def predictions(self, classes: Sequence[str]) -> Ints:

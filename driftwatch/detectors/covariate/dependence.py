@@ -105,8 +105,8 @@ def _rarity(first: Codes, second: Codes, fold: Ints) -> Floats:
     cell = fold + (first * np.uint8(GRID_SIZE) + second)
     own = tally_of(cell, RARITY_FOLDS * GRID_SIZE**2).reshape(RARITY_FOLDS, GRID_SIZE, GRID_SIZE)
     others = own.sum(axis=0) - own
-    independent = others.sum(axis=2, keepdims=True) * others.sum(axis=1, keepdims=True)
-    independent = independent / others.sum(axis=(1, 2), keepdims=True).clip(1)
+    firsts = others.sum(axis=2, keepdims=True)
+    independent = firsts * others.sum(axis=1, keepdims=True) / np.maximum(firsts.sum(axis=1, keepdims=True), 1)
     return np.asarray(np.log(1 + INDEPENDENT_SHARE * independent / (others + 1)).take(cell))
 
 

@@ -70,7 +70,8 @@ def faults_of(pooled: PooledSample, name: str) -> Iterator[Fault]:
         missing = OneOf(column=name, values=frozenset(), missing=True)
         boolean = pooled.schema.features.get(name) == "boolean"
         value_faults = _category_faults(name, column.take(reference), column.take(current), is_label, boolean)
-    before, after = (np.count_nonzero(part) / len(part) for part in np.split(column.missing, [size]))
+    is_missing = column.missing
+    before, after = (np.count_nonzero(part) / len(part) for part in (is_missing[reference], is_missing[current]))
     yield from _null_faults(missing, before, after, pooled.rows.mistyped_in(name)[current])
     if max(before, after) < 1:
         yield from value_faults
