@@ -106,7 +106,6 @@ def test_kills_at_random_moments_end_like_an_unbroken_run_with_late_labels(broke
 
 
 @pytest.mark.long
-@pytest.mark.soak
 def test_kills_at_random_moments_end_like_an_unbroken_run_with_text_and_vectors(broker, daemon_for, random):
     records = as_records(pd.concat([tickets(1000 * KILLS + 8000, random), tickets(8000, random, first=3)]))
     messages = [json.dumps({**each, "at": 1_700_000_000 + number}).encode() for number, each in enumerate(records)]

@@ -55,7 +55,8 @@ def vector_cell(values: Any) -> str | None:
     """Writes a list or an array, or gives None unless it is a vector. A null in it is a part that is no number."""
     if getattr(values, "ndim", 1) != 1 or not MIN_DIMENSIONS <= len(values) <= MAX_DIMENSIONS:
         return None
-    if not isinstance(values[0], str | bool | np.bool_):
+    first = values[0]
+    if first in ("NaN", "Infinity", "-Infinity") if isinstance(first, str) else not isinstance(first, bool | np.bool_):
         with suppress(TypeError, ValueError, OverflowError), np.errstate(over="ignore"):
             if (vector := np.array(values, np.float32)).ndim == 1:
                 return vector_cells(vector[None])[0]
