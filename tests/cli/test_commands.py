@@ -64,7 +64,10 @@ def test_compare_exits_0_without_drift_and_1_with_it(run, random, tmp_path):
         ("compare a.csv other.csv", "no feature in common"),
         ("compare a.csv dotted.csv --label label", "the labels share no values"),
         ("compare a.csv a.csv --html a.csv", "is one of the inputs"),
-        ("compare a.csv a.csv --type age=int", "types.age: must be 'number', 'category' or 'boolean'"),
+        (
+            "compare a.csv a.csv --type age=int",
+            "types.age: must be 'vector', 'text', 'number', 'category' or 'boolean'",
+        ),
         ("replay a.csv --label lable", 'no field "lable" in a.csv'),
         ("replay a.csv --reference-rows 5000", "ends too soon: its 600 rows are 12% of the reference"),
         ("replay a.csv --time income", 'is not in the order of "income"'),
