@@ -17,7 +17,7 @@ from driftwatch.sources.payloads.blocks import Block
 from driftwatch.sources.payloads.reading import MessageReader, value_of
 from driftwatch.sources.payloads.recognition import MAX_OUTER_FEATURES, is_about_a_message, payload_of, usual_payload
 from driftwatch.sources.payloads.settings import PayloadSettings, Unpacking
-from driftwatch.table.column_types.inference import MIN_TYPED_SHARE, holds_dates, is_named_like_an_id
+from driftwatch.table.column_types.inference import MIN_TYPED_SHARE, holds_dates, holds_lists, is_named_like_an_id
 from driftwatch.table.columns import Numbers
 from driftwatch.table.parsing.durations import DAY, HOUR
 from driftwatch.table.places import PAIRING_COLUMN, bare_places, places_of
@@ -122,7 +122,8 @@ def _stream(messages: Sequence[Any], unpacking: Unpacking) -> Stream:
     rows = reader.rows_of(messages)
 
     def is_key(name: str) -> bool:
-        column = rows.column(name)
+        if holds_lists(column := rows.column(name)):
+            return False
         is_whole = not isinstance(column, Numbers) or not (column.present % 1).any()
         is_time = name == "kafka.timestamp" or holds_dates(column) or bool(_TIME.search(name))
         is_varied = column.distinct_count >= MIN_TYPED_SHARE * reader.opened / 2
