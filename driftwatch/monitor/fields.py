@@ -8,7 +8,7 @@ from driftwatch.table.packing import PACKED, with_unpacked
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import EMPTY_IN_REFERENCE, Schema
 from driftwatch.table.settings import CARRIED_COLUMNS, ColumnSettings
-from driftwatch.table.stored_texts import KEEPING_BY_REASON, Keeping, digested_if_text, with_cells_kept
+from driftwatch.table.stored_texts import KEEPING_BY_REASON, keeping_of_unwatched, with_cells_kept
 from driftwatch.table.wide_rows import parents_of, value_counts, with_columns_for
 
 #: So many fields that the reference lacks are listed, and have a column; any others are packed. A rule of thumb;
@@ -55,7 +55,8 @@ class Fields:
         others = [name for name in raw.names if not schema.wants(name) and settings.is_candidate(name)]
         if not (others := list(filter(self.wants, others))):
             return typed
-        filled = +value_counts([raw := with_cells_kept(raw.only(others), self._keeping_for)])
+        raw = with_cells_kept(raw.only(others), lambda name: keeping_of_unwatched(name, schema.left_out))
+        filled = +value_counts([raw])
         for name in filled:
             if len(self.names) < MAX_NEW_FIELDS:
                 self.names[name] = None
@@ -78,10 +79,6 @@ class Fields:
         for name in names:
             if len(self.names) < MAX_FIELDS or name in roles:
                 self.names[name] = None
-
-    def _keeping_for(self, name: str) -> Keeping:
-        reason = self._schema.left_out.get(name, "") if self._schema else ""
-        return KEEPING_BY_REASON.get(reason, digested_if_text)
 
     def _may_be_new(self, name: str, schema: Schema) -> bool:
         """Says whether a field could become a feature of the next reference."""

@@ -40,7 +40,7 @@ from driftwatch.table.layout import Layout
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import Schema
 from driftwatch.table.settings import covers
-from driftwatch.table.stored_texts import KEEPING_BY_REASON, Keeping, digested, digested_if_text, with_cells_kept
+from driftwatch.table.stored_texts import Keeping, digested, keeping_of_unwatched, with_cells_kept
 from driftwatch.trees.saved_format import SavedTree
 
 #: A table or a saved tree, and where it came from.
@@ -396,7 +396,7 @@ class Pipeline:
 
     def _keeping_for(self, name: str, kept: Sequence[str]) -> Keeping | None:
         """Says how a field's text waits for its label: as a digest, unless a setting or a reference needs it whole."""
-        settings, schemas = self.settings, list(map(self.schema_of, self._groups))
+        settings = self.settings
         assert settings.outcomes
         if (
             name not in kept
@@ -404,12 +404,12 @@ class Pipeline:
             or name in (settings.group_by, settings.outcomes.key_in_records, *settings.outcomes.where)
         ):
             return None
-        known = [each for each in schemas if each]
+        known = list(filter(None, map(self.schema_of, self._groups)))
         if any(isinstance(each.feature_types.get(name), Text) for each in known):
             return digested
         if not known or any(each.wants(name) for each in known):
             return None
-        return KEEPING_BY_REASON.get(known[0].left_out.get(name, ""), digested_if_text)
+        return keeping_of_unwatched(name, known[0].left_out)
 
     def _by_group(self, raw: Rows, is_arriving: bool) -> Iterator[tuple[str, str, Rows]]:
         """Splits rows by group, and first where a refused group asks for a place, so that batching does not matter."""

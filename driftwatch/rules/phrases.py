@@ -11,9 +11,7 @@ from driftwatch.table.column_types.derived import DerivedType
 from driftwatch.table.quoting import SHOWN_TEXT, shown, unquoted
 from driftwatch.table.schema import Schema
 
-_WORDS = re.compile(
-    rf"(?P<head>(?P<field>{SHOWN_TEXT}) (?:not )?like topic \d+(?:(?: \([^()]*\))? or \d+)*(?: \([^()]*\))?)"
-)
+_WORDS = re.compile(rf"(?P<field>{SHOWN_TEXT}) (?:not )?like topic \d+(?:(?: \([^()]*\))? or \d+)*(?: \([^()]*\))?")
 _NAMING = re.compile(rf' \((?:(?P<field>{SHOWN_TEXT}): )?"[^()]*"\)')
 
 

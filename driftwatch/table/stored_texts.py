@@ -45,6 +45,11 @@ KEEPING_BY_REASON: Mapping[str, Keeping] = {
 }
 
 
+def keeping_of_unwatched(name: str, left_out: Mapping[str, str]) -> Keeping:
+    """Says how a field that a reference does not watch is kept for the next one."""
+    return KEEPING_BY_REASON.get(left_out.get(name, ""), digested_if_text)
+
+
 def with_cells_kept(rows: Rows, keeping_for: Callable[[str], Keeping | None]) -> Rows:
     """Maps the cells of text of each field that has a way of keeping them, whether it is packed or not."""
 
