@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks import streams
 from driftwatch.table.frames import rows_of
-from driftwatch.table.schema import learn_schema
+from driftwatch.table.schema_learning import learn_schema
 from driftwatch.table.settings import ColumnSettings
 
 PLANTED = "plan = basic and tenure <= 14"

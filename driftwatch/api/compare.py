@@ -29,7 +29,7 @@ from driftwatch.table.column_types.number import holds_numbers
 from driftwatch.table.field_names import no_such_field, with_case_of
 from driftwatch.table.layout import Layout
 from driftwatch.table.rows import Rows, concatenate
-from driftwatch.table.schema import learn_schema
+from driftwatch.table.schema_learning import learn_schema
 from driftwatch.table.settings import WAIT_COLUMN, covers
 
 

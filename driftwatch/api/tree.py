@@ -22,7 +22,8 @@ from driftwatch.table.columns import numbers_of
 from driftwatch.table.field_names import no_such_field, with_case_of
 from driftwatch.table.frames import rows_of
 from driftwatch.table.rows import Rows, unknown_stamps
-from driftwatch.table.schema import Schema, learn_schema
+from driftwatch.table.schema import Schema
+from driftwatch.table.schema_learning import learn_schema
 from driftwatch.table.settings import ColumnSettings
 from driftwatch.table.sortedness import shuffled_if_sorted
 from driftwatch.trees.binning import Bins

@@ -51,7 +51,7 @@ def init(
     from driftwatch.sources.kafka.settings import KafkaSettings
     from driftwatch.table.field_names import as_named, no_such_field
     from driftwatch.table.plain_fields import public_name
-    from driftwatch.table.schema import learn_schema
+    from driftwatch.table.schema_learning import learn_schema
 
     if file is None and topic is None:
         raise InputError("give a FILE or --topic")

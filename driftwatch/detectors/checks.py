@@ -18,7 +18,7 @@ from driftwatch.stats.null_models.block_permutation import BlockPermutation
 from driftwatch.stats.statistic import MIN_SAMPLE_ROWS
 from driftwatch.table.columns import column_of
 from driftwatch.table.rows import Rows, unknown_stamps
-from driftwatch.table.schema import learn_schema
+from driftwatch.table.schema_learning import learn_schema
 from driftwatch.table.settings import ColumnSettings
 
 SENSITIVITY = SENSITIVITIES["medium"]

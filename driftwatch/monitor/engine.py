@@ -46,7 +46,6 @@ from driftwatch.overlay.leaves import Leaves
 from driftwatch.regions.findings import findings_as_json
 from driftwatch.store.records import CollectorRecord, EngineRecord, PastConceptRecord, RenewalRecord, copied
 from driftwatch.table.field_names import check_roles
-from driftwatch.table.flattening import Wanted
 from driftwatch.table.parsing.durations import DAY
 from driftwatch.table.rows import Rows
 
@@ -82,7 +81,7 @@ class Engine:
         self._untimed_rows = 0  # since the last with a time
         self._fields = Fields(settings)
         #: Where in the latest batch each reference took over, with the fields that it reads.
-        self._fields_from: list[tuple[int, Fields]] = []
+        self._fields_from: list[tuple[int, Fields]] = [(0, self._fields)]
         self._buffer: Collector | Window = Collector(settings)
         self._evaluator: Evaluator | None = None
         self._renewal: Renewal | None = None
@@ -170,11 +169,11 @@ class Engine:
         """Says whether a field is worth reading; see `Fields.wants`."""
         return self._fields.wants(name)
 
-    def wanted_in_last_batch(self) -> Iterator[tuple[slice, Wanted]]:
-        """Cuts the latest batch where a reference changed, and says which fields each part's rows were read for."""
-        first = self._fields_from[0][0]
-        for (start, own), (end, _) in pairwise([*self._fields_from, (self.row, self._fields)]):
-            yield slice(start - first, end - first), own.wants
+    def fields_of_the_last(self, rows: int) -> Iterator[tuple[slice, Fields]]:
+        """Cuts so many rows of the latest batch where a reference changed, and says how each part was read."""
+        starts = [0, *(max(row - self.row + rows, 0) for row, _ in self._fields_from[1:]), rows]
+        for (_, own), (start, end) in zip(self._fields_from, pairwise(starts), strict=True):
+            yield slice(start, end), own
 
     def add(self, raw: Rows) -> list[Event]:
         """Takes the next rows of the stream, and gives the events that they complete."""
@@ -236,6 +235,8 @@ class Engine:
         events = self._resolve(own, REFERENCE_CHANGED)
         if self._evaluator:
             self._retire(self._evaluator)
+            if not version.schema.has_the_topics_of(self._evaluator.version.schema):
+                self._past = []
         if isinstance(self._buffer, Window):
             spec = self._buffer.spec
         else:

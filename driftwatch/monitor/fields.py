@@ -23,18 +23,18 @@ class Fields:
     """The field names that an engine has seen: all of them until it has a reference, and then those that are new."""
 
     def __init__(self, settings: ColumnSettings, schema: Schema | None = None) -> None:
-        self._settings, self._schema = settings, schema
+        self._settings, self.schema = settings, schema
         self._rows = 0
         self.names: dict[str, None] = {}  # in the order in which they came
 
     @property
     def new(self) -> tuple[str, ...]:
         """The fields that the reference lacks. They are kept untested, so that a promoted window has them."""
-        return tuple(sorted(self.names)) if self._schema else ()
+        return tuple(sorted(self.names)) if self.schema else ()
 
     def wants(self, name: str) -> bool:
         """Says whether a field is worth reading."""
-        settings, schema = self._settings, self._schema
+        settings, schema = self._settings, self.schema
         if schema is None:
             return not settings.ignores(name) if self._rows < EARLY_CHECK_ROWS else settings.wants(name)
         return schema.wants(name) or name in self.names or self._may_be_new(name, schema)
@@ -42,7 +42,7 @@ class Fields:
     def admit(self, raw: Rows) -> Rows:
         """Notes the fields of some rows, and gives the rows as they are kept: typed, once there is a reference."""
         self._rows += len(raw)
-        settings, schema = self._settings, self._schema
+        settings, schema = self._settings, self.schema
         if schema is None:
             self._note(names := raw.names)
             return raw.only([name for name in names if settings.wants(name)])
@@ -71,7 +71,7 @@ class Fields:
 
     def restore(self, record: FieldsRecord) -> None:
         self._rows = record.rows
-        self.names = {name: None for name in record.names if not self._schema or self._settings.wants(name)}
+        self.names = {name: None for name in record.names if not self.schema or self._settings.wants(name)}
 
     def _note(self, names: Collection[str]) -> None:
         """Keeps the names that a setting could be meant for. Those of a map have no end."""

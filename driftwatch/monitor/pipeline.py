@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -31,16 +31,15 @@ from driftwatch.monitor.settings import EngineSettings
 from driftwatch.monitor.stages.base import RECORDS, Stage, StreamBatch, through
 from driftwatch.monitor.stages.filter import Filter
 from driftwatch.monitor.status import GateCounts, ResponseStatus, Status
+from driftwatch.monitor.waiting_columns import waiting_parts, waiting_rows_of_groups
 from driftwatch.rules.scope import Scope
 from driftwatch.store.records import LayoutRecord, PipelineRecord, copied
-from driftwatch.table.column_types.text import Text
 from driftwatch.table.field_names import no_such_field
-from driftwatch.table.flattening import Wanted, everything
+from driftwatch.table.flattening import Wanted
 from driftwatch.table.layout import Layout
 from driftwatch.table.rows import Rows
 from driftwatch.table.schema import Schema
 from driftwatch.table.settings import covers
-from driftwatch.table.stored_texts import Keeping, digested, keeping_of_unwatched, with_cells_kept
 from driftwatch.trees.saved_format import SavedTree
 
 #: A table or a saved tree, and where it came from.
@@ -386,30 +385,12 @@ class Pipeline:
                 self._skip("group_failed" if group else "no_group", len(rows), batch.rows)
 
     def _columns_to_keep(self, arrived: Rows) -> Iterator[tuple[Rows, list[str]]]:
-        """Picks the columns that wait for labels. Those that the reference leaves out, such as ids, do not."""
-        whole, settings = self._groups.get(self.settings.name), self.settings
-        for part, wanted in whole.first.wanted_in_last_batch() if whole else [(slice(None), everything)]:
-            kept = [
-                name for name in arrived.names if name == settings.group_by or (settings.wants(name) and wanted(name))
-            ]
-            yield with_cells_kept(arrived.take(part), cache(partial(self._keeping_for, kept=kept))), kept
-
-    def _keeping_for(self, name: str, kept: Sequence[str]) -> Keeping | None:
-        """Says how a field's text waits for its label: as a digest, unless a setting or a reference needs it whole."""
-        settings = self.settings
-        assert settings.outcomes
-        if (
-            name not in kept
-            or settings.needs(name)
-            or name in (settings.group_by, settings.outcomes.key_in_records, *settings.outcomes.where)
-        ):
-            return None
-        known = list(filter(None, map(self.schema_of, self._groups)))
-        if any(isinstance(each.feature_types.get(name), Text) for each in known):
-            return digested
-        if not known or any(each.wants(name) for each in known):
-            return None
-        return keeping_of_unwatched(name, known[0].left_out)
+        if whole := self._groups.get(self.settings.name):
+            return waiting_parts(arrived, whole.first, self.settings)
+        groups = self.group_names.split(arrived.stamped(row=np.arange(len(arrived))), self._groups, self._group_values)
+        engines = {name: group.first for name, group in self._groups.items()}
+        places = [(rows.stamps["row"], engines.get(name)) for name, _, rows in groups]
+        return iter([waiting_rows_of_groups(arrived, places, self.settings)])
 
     def _by_group(self, raw: Rows, is_arriving: bool) -> Iterator[tuple[str, str, Rows]]:
         """Splits rows by group, and first where a refused group asks for a place, so that batching does not matter."""

@@ -26,7 +26,7 @@ def phrased(condition: Condition, schema: Schema) -> Condition:
     elif isinstance(condition, OneOf):
         if condition.values and condition.column in own.topic_columns(field):
             topics = (
-                f"{topic}{_words_of(topic, field, own, schema) * (not condition.hidden)}"
+                f"{topic}{_words_of(topic, field, own) * (not condition.hidden)}"
                 for topic in sorted(map(int, condition.values))
             )
             phrase = f"{shown(field)} {'not ' * condition.negated}like topic {' or '.join(topics)}"
@@ -50,8 +50,8 @@ def without_words(rule: str, shows: Callable[[str], bool]) -> str:
     return _WORDS.sub(in_phrase, rule) if " like topic " in rule else rule
 
 
-def _words_of(topic: int, field: str, own: DerivedType, schema: Schema) -> str:
-    if not (own.named_by and own.named_by in schema.worded and (words := own.words[topic - 1])):
+def _words_of(topic: int, field: str, own: DerivedType) -> str:
+    if not (own.named_by and (words := own.words[topic - 1])):
         return ""
     source = f"{shown(own.named_by)}: " * (own.named_by != field)
     return f" ({source}{', '.join(json.dumps(each, ensure_ascii=False) for each in words)})"

@@ -24,7 +24,7 @@ from driftwatch.table.flattening import everything
 from driftwatch.table.plain_fields import public_name
 from driftwatch.table.quoting import shown
 from driftwatch.table.rows import Rows
-from driftwatch.table.schema import learn_schema
+from driftwatch.table.schema_learning import learn_schema
 from driftwatch.table.settings import covers
 from driftwatch.table.topic_times import TopicTimes
 from driftwatch.table.wide_rows import chosen_fields, gathered, spread_out, value_counts

@@ -3,6 +3,7 @@
 `Brown` is a colour beside `Red` and `Blue`, and a person beside `Gonzalez`. The limits are rules of thumb.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from itertools import islice
 from typing import Protocol
@@ -27,6 +28,11 @@ MAX_NUMBERED_KINDS = 500
 MIN_LISTED_PLACES, MIN_LISTED_SHARE = 3, 0.2
 #: Words such as `Brown` are people if they are more than this share of a column's values.
 MAX_SURNAME_SHARE = 0.7
+#: The common values of a text's column `.script`. They are Unicode's words, and no one's data.
+SCRIPTS = re.compile(
+    "none|latin|cjk|cyrillic|greek|arabic|hebrew|hangul|hiragana|katakana|devanagari|bengali|gujarati|gurmukhi|kannada|"
+    "malayalam|oriya|sinhala|tamil|telugu|thai|lao|khmer|myanmar|tibetan|armenian|georgian|ethiopic"
+)
 
 ValueTest = Callable[[str | float], bool]
 
@@ -66,6 +72,8 @@ def may_be_shown(name: str, privacy: Privacy, company: Mapping[str, int] | None,
     def test(value: str | float) -> bool:
         if not isinstance(value, str):
             return is_plain_number(value) and not (max_digits and _is_long_whole_number(value, max_digits))
+        if name.endswith(".script") and SCRIPTS.fullmatch(value):
+            return True
         if is_in_bad_company:
             return (is_mere_words(value) or (may_hold_places(name) and is_place(value))) and is_plain(value)
         if has_ids and any(map(str.isdigit, value)):

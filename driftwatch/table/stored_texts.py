@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from driftwatch.table.columns import Categories
 from driftwatch.table.packing import PACKED, cells_in, packed_column
 from driftwatch.table.parsing.cells import NO_VALUE
-from driftwatch.table.parsing.digests import DIGEST, digest_of
+from driftwatch.table.parsing.digests import DIGEST, UNSPACED, digest_of
 from driftwatch.table.parsing.vector_cells import COMPOUND, VECTOR, cell_of_spelt_vector
 from driftwatch.table.rows import Rows
 
@@ -15,15 +15,17 @@ from driftwatch.table.rows import Rows
 MIN_TEXT_WORDS, MIN_UNSPACED_LETTERS = 5, 10
 
 _TEXT = re.compile(
-    rf"\S(?:\s+\S+){{{MIN_TEXT_WORDS - 1}}}|[\u0e00-\u0eff\u3040-\u30ff\u4e00-\u9fff]{{{MIN_UNSPACED_LETTERS}}}"
+    rf"\S(?:\s+\S+){{{MIN_TEXT_WORDS - 1}}}|[{UNSPACED}](?:[^{UNSPACED}]*[{UNSPACED}]){{{MIN_UNSPACED_LETTERS - 1}}}"
 )
+#: A list as a cell has it. A quoted mail may start with the same three dots.
+_LIST = re.compile(rf"{re.escape(COMPOUND)}(?:v[\da-f]{{8}}[!-~]*|[-+\d.,e ]*)")
 _ID = re.compile(r"\S*[\d@/_]\S*", re.ASCII)
 
 Keeping = Callable[[str], str]
 
 
 def digested(cell: str) -> str:
-    return cell if cell.startswith(COMPOUND) or cell.lower() in NO_VALUE else digest_of(cell)
+    return cell if _LIST.fullmatch(cell) or cell.lower() in NO_VALUE else digest_of(cell)
 
 
 def digested_if_text(cell: str) -> str:

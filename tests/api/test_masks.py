@@ -16,7 +16,7 @@ from driftwatch.rules.union import BoxUnion
 from driftwatch.table.filters import Match
 from driftwatch.table.frames import rows_of
 from driftwatch.table.layout import Layout
-from driftwatch.table.schema import learn_schema
+from driftwatch.table.schema_learning import learn_schema
 from driftwatch.table.settings import ColumnSettings
 from tests.databases import Databases
 

@@ -222,3 +222,18 @@ def test_a_row_is_read_alike_in_any_batch_and_from_its_digest(seed, size):
 
 REFERENCE = rows_of(tickets(1000, np.random.default_rng(0)))
 FITTED = {field: kind.fit(REFERENCE.column(field)) for field, kind in zip(FIELDS, (Text, Vector), strict=True)}
+
+
+@each_field
+def test_a_cell_that_the_reference_repeats_is_not_unlike_it(field, random):
+    cells = tickets(3000, random)[field].tolist()
+    canned = tickets(1, random, new=1e9)[field][0]
+    own = (Text if field == "question" else Vector).fit(column_of([*cells, *[canned] * 150]))
+    assert own.read("", column_of([canned]))[".distance"].values[0] <= own.far < 1
+
+
+def test_one_stray_norm_does_not_hide_that_vectors_are_no_longer_normalised(random):
+    before, after = tickets(2000, random), tickets(2000, random)
+    before.embedding[5][:] *= 1.1
+    after["embedding"] = [each * (3 + each[0]) for each in after.embedding]
+    assert compared(before, after, "embedding").drift["quality"].columns["embedding"].startswith("rescaled")

@@ -6,11 +6,12 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from driftwatch import InputError, Monitor
+from driftwatch import InputError, Monitor, compare
 from driftwatch.runtime import commands
 from driftwatch.store.codec import decompressed
-from driftwatch.table import schema
 from driftwatch.table.column_types.registry import COLUMN_TYPES
+from driftwatch.table.frames import rows_of
+from driftwatch.table.schema_learning import learn_schema
 from driftwatch.table.stored_texts import KEEPING_BY_REASON
 from tests.fake_source import FakeTopic
 from tests.pages import pages_and_answers
@@ -61,14 +62,10 @@ def test_batches_and_restarts_change_no_event_and_no_word_is_stored_or_shown(ran
 
 
 def test_records_wait_for_their_labels_without_their_text(random):
-    table = stream(tickets(7000, random)).assign(key=range(7000))
+    table = stream(tickets(7000, random))
     table.loc[(table.index > 4500) & (table.topic == 3), "label"] = "escalated"
-    records = [{**each, "label": None, "embedding": None} for each in as_records(table)]
-    for each in records[5000:]:
-        each["remark"] = " 500 ".join(each["question"].split()[:3])
-    outcomes = {"topic": "o", "key": "key", "time": "at", "wait": "12h"}
-    labels = FakeTopic(table[["key", "at", "label"]].to_dict("records"))
-    session = caught_up(session_on(FakeTopic(records), labels=labels, outcomes=outcomes, **SIZES))
+    table.loc[5000:, "remark"] = [" 500 ".join(each.split()[:3]) for each in table.question[5000:]]
+    session = with_late_labels(table)
     (incident,) = details(session)["incidents"]
     assert incident["kind"] == "concept" and incident["regions"][0]["rule"].startswith("question like topic")
     assert not [word for word in OWN_WORDS.ravel() if word.encode() in stored_in(session)]
@@ -91,11 +88,13 @@ def test_words_go_when_show_does_and_rows_when_the_topics_do(random):
 
 def test_an_older_monitor_says_what_it_will_watch_with_its_next_reference(random, monkeypatch):
     table = stream(tickets(6000, random)).assign(id=[f"t-{n}" for n in random.permutation(6000)])
-    topic, learn = FakeTopic(as_records(table), end=3200), schema.learn_schema
+    topic = FakeTopic(as_records(table), end=3200)
     text, vector = KEEPING_BY_REASON
 
     def as_it_was(*arguments, **options):
-        return replace(learn(*arguments, **options), left_out={"id": text, "question": text, "embedding": vector})
+        return replace(
+            learn_schema(*arguments, **options), left_out={"id": text, "question": text, "embedding": vector}
+        )
 
     with monkeypatch.context() as patch:
         patch.setattr("driftwatch.monitor.reference.versions.learn_schema", as_it_was)
@@ -108,3 +107,93 @@ def test_an_older_monitor_says_what_it_will_watch_with_its_next_reference(random
     assert not [word for word in OWN_WORDS.ravel() if word.encode() in stored_in(session)]
     (change,) = commands.promote_window(session, "m", False)
     assert change["added"] == ["embedding", "question"] and change["features"]["question"] == "text"
+
+
+def opened_by(table, **settings):
+    return of_type(Monitor("label", **SIZES, **settings).update_many(table.drop(columns="topic")), "incident_opened")
+
+
+def with_late_labels(table, batch=1000, **settings):
+    table = table.assign(key=table.index)
+    records = [{**each, "label": None, "embedding": None} for each in as_records(table)]
+    labels = FakeTopic(table[["key", "at", "label"]].to_dict("records"), batch=batch)
+    outcomes = {"topic": "o", "key": "key", "time": "at", "wait": "12h"}
+    topic = FakeTopic(records, batch=batch)
+    return caught_up(session_on(topic, labels=labels, outcomes=outcomes, overload="wait", **SIZES, **settings))
+
+
+def test_another_language_is_new_traffic_and_no_broken_pipeline(random):
+    words = ["где", "моя", "карта", "почему", "перевод", "деньги", "банк", "вчера", "оплата", "комиссия"]
+    after = tickets(2000, random).assign(question=[" ".join(random.choice(words, 4 + n % 5)) for n in range(2000)])
+    (opened,) = opened_by(stream(tickets(4000, random), after).drop(columns="embedding"))
+    assert opened["kind"] == "covariate"
+    features = compare(*(each[["question"]] for each in (tickets(2000, random), after))).to_dict()["features"]
+    (scripts,) = (each["bins"] for each in features if each["name"] == "question.script")
+    assert {each.get("value") for each in scripts} >= {"latin", "cyrillic"}
+
+
+def test_texts_without_a_known_word_are_not_named_by_the_words_of_others(random):
+    after = tickets(3000, random)
+    after.loc[::12, "question"] = [" ".join(map(str, random.integers(10**4, 10**5, 5 + n % 7))) for n in range(250)]
+    (opened,) = opened_by(stream(tickets(4000, random), after).drop(columns="embedding"), show=["question"])
+    assert '"' not in opened["regions"][0]["rule"]
+
+
+def test_another_embedding_model_is_one_incident(random):
+    table = stream(tickets(4000, random), tickets(3000, random, model=1)).drop(columns="question")
+    assert [each["kind"] for each in opened_by(table)] == ["quality"]
+
+
+@pytest.mark.parametrize("change", [{"dimensions": 96}, {"model": 1}])
+def test_a_window_is_not_promoted_with_topics_that_no_longer_fit(change, random):
+    table = stream(tickets(4000, random), tickets(1000, random, **change))
+    session = caught_up(session_on(FakeTopic(as_records(table)), **SIZES))
+    with pytest.raises(InputError, match=r"values of embedding are unlike.*--since"):
+        commands.promote_window(session, "m", False)
+
+
+def test_no_spelling_of_a_text_gets_it_stored(random):
+    table = stream(tickets(5000, random))
+    table.loc[4900, "question"] = "[...] I am Gonzalez and my card was stolen"
+    table.loc[4901:4902, "remark"] = ["我叫张伟。我的卡丢了。请帮我挂失", "ខ្ញុំបានបាត់កាតរបស់ខ្ញុំ"]
+    stored = stored_in(with_late_labels(table))
+    assert not [each for each in ("Gonzalez", "张伟", "ខ្ញុំ") if each.encode() in stored]
+
+
+def test_one_groups_text_leaves_anothers_category_whole(random):
+    table = stream(tickets(14000, random)).assign(shop=random.choice(["north", "south"], 14000))
+    is_south = table.shop == "south"
+    table.loc[is_south, "question"] = random.choice(["billing", "delivery", "refund"], is_south.sum())
+    table.loc[(table.index > 10000) & (table.question == "refund"), "label"] = "escalated"
+    session = with_late_labels(table, group_by="shop")
+    (opened,) = of_type(saved_events(session), "incident_opened")
+    assert (opened["kind"], opened["regions"][0]["rule"]) == ("concept", "question = refund")
+
+
+def test_the_words_of_a_late_labels_incident_do_not_depend_on_batching(random):
+    table = stream(tickets(7000, random))
+    table.loc[(table.index > 4500) & (table.topic == 3), "label"] = "escalated"
+    events = [saved_events(with_late_labels(table, batch, show=["question"])) for batch in (7000, 333)]
+    whole, parts = ([each["regions"][0]["rule"] for each in of_type(own, "incident_opened")] for own in events)
+    assert whole == parts and OWN_WORDS[3][0][-1] + '"' in whole[0]
+
+
+def test_the_words_of_an_ignored_field_do_not_reach_the_next_reference(random):
+    topic = FakeTopic(as_records(stream(tickets(5000, random))))
+    session = caught_up(session_on(topic, show=["question"], **SIZES))
+    assert session.pipeline.schema_of("m").feature_types["embedding"].words
+    session = caught_up(session_on(topic, session.file, ignore=["question"], **SIZES))
+    commands.promote_window(session, "m", False)
+    assert not session.pipeline.schema_of("m").feature_types["embedding"].words
+
+
+def test_past_concepts_go_when_the_topics_are_learnt_anew(random):
+    session = caught_up(session_on(FakeTopic(as_records(stream(tickets(5000, random)))), **SIZES))
+
+    def past():
+        return session.pipeline.to_record().groups["m"].popitem()[1].past
+
+    commands.promote_window(session, "m", False)
+    assert len(past()) == 1
+    session.pipeline.promote_table("m", False, rows_of(tickets(3000, random).drop(columns="topic")), "a file")
+    assert not past()

@@ -18,7 +18,7 @@ from driftwatch.sources.files import spreadsheets
 from driftwatch.sources.files.settings import FileOptions
 from driftwatch.sources.files.tables import read_file
 from driftwatch.table.frames import rows_of
-from driftwatch.table.schema import learn_schema
+from driftwatch.table.schema_learning import learn_schema
 from driftwatch.table.settings import ColumnSettings
 
 TABLE = pd.DataFrame(

@@ -5,7 +5,7 @@ import pytest
 from driftwatch import Monitor, compare
 from driftwatch.table.arrangement import Table, arranged_pair
 from driftwatch.table.frames import rows_of
-from driftwatch.table.schema import learn_schema
+from driftwatch.table.schema_learning import learn_schema
 from driftwatch.table.settings import ColumnSettings
 from tests.tables import causes
 

@@ -113,9 +113,10 @@ class CovariateSteps(StepTest):
 
     def follows_from(self, history: History, step: Step, other: Hypothesis) -> bool:
         own = step.hypothesis
+        fields, others = (set(map(history.schema.field_of, each.columns)) for each in (own, other))
         if other.kind not in ("prior", "covariate"):
-            return other.kind == "quality" and own.columns == other.columns
-        if self.is_same_place(own, other, history.rows()):
+            return other.kind == "quality" and fields == others
+        if fields & others:
             return True
         # New traffic moves many columns at once, but then much less on either side of its own rule.
         sides = history.inside(other) if other.columns else _has_gaining_label(history, other)

@@ -12,12 +12,11 @@ from driftwatch.detectors.performance.predictions import mid_ranks
 from driftwatch.detectors.performance.served_model import FULL_SCORES, RANGE_SLACK, ServedModel, numbers_in
 from driftwatch.errors import InputError
 from driftwatch.table.column_types.inference import holds_lists
-from driftwatch.table.column_types.number import holds_numbers
+from driftwatch.table.column_types.number import holds_fractions, holds_numbers
 from driftwatch.table.columns import Numbers
 from driftwatch.table.parsing.cells import category_in, number_in, truth_in
 from driftwatch.table.prediction_settings import PredictionSettings, Scale
 from driftwatch.table.rows import Rows
-from driftwatch.table.schema import holds_fractions
 from driftwatch.trees.classes import MAX_NAMED_CLASSES
 
 #: A score has a scale if this share of its values lie in that range. The others may be sentinels. A rule of thumb.

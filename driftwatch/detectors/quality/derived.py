@@ -24,6 +24,8 @@ FLAWS = {
 MIN_CUT_RATIO = 4
 #: Another model has this share of the last of so many parts of the rows. Fewer such rows are rather a new topic.
 MIN_OTHER_MODEL_SHARE, LATEST_PARTS = 0.2, 10
+#: The reference's vectors are normalised if this share of them have one norm. A rule of thumb.
+MIN_NORMALISED_SHARE = 0.99
 
 
 def derived_faults(pooled: PooledSample, field: str) -> Iterator[Fault]:
@@ -55,13 +57,13 @@ def derived_faults(pooled: PooledSample, field: str) -> Iterator[Fault]:
 
 
 def _no_longer_normalised(name: str, before: Floats, after: Floats) -> Iterator[Fault]:
-    norms = np.unique(before[~np.isnan(before)]).tolist()
-    if len(norms) == 1:
-        above, below = np.mean(after > norms[0]), np.mean(after < norms[0])
-        usual = Interval.exactly(name, norms[0])
+    norms, counts = np.unique(before[~np.isnan(before)], return_counts=True)
+    if len(norms) and counts.max() >= MIN_NORMALISED_SHARE * counts.sum():
+        norm = float(norms[counts.argmax()])
+        above, below, usual = np.mean(after > norm), np.mean(after < norm), Interval.exactly(name, norm)
         side = Interval(column=name, low=usual.high) if above >= below else Interval(column=name, high=usual.low)
-        if (share := max(above, below)) >= MIN_FAULT_SHARE:
-            yield Fault("rescaled", side, f"another norm than the one of all the reference in {share:.1%} of the rows")
+        if (share := max(above, below)) >= MIN_FAULT_SHARE + 1 - counts.max() / counts.sum():
+            yield Fault("rescaled", side, f"another norm than the reference's {norm:g} in {share:.1%} of the rows")
 
 
 def _cut_off(name: str, before: Floats, after: Floats) -> Iterator[Fault]:
@@ -81,7 +83,7 @@ def _cut_off(name: str, before: Floats, after: Floats) -> Iterator[Fault]:
 
 
 def _is_one_cell(pooled: PooledSample, field: str, fault: Fault) -> bool:
-    """Says whether most current rows of a topic are alike in another division too, and in their distance."""
+    """Says whether most current rows of a topic are alike in all the field's other columns too."""
     own = pooled.rows.take(fault.condition.holds(pooled.rows) & pooled.is_current)
-    columns = (own.categories(name) for name in (pooled.schema.topic_columns[field][-1], f"{field}.distance"))
+    columns = map(own.categories, pooled.schema.feature_types[field].columns(field))
     return all(2 * each.tally.max(initial=0) > len(own) for each in columns)

@@ -64,7 +64,7 @@ def broken_features(samples: Samples) -> list[str]:
 
 def _columns_of(broken: Collection[str], schema: Schema) -> list[str]:
     """Gives those that are watched, and for a text or a vector all its columns."""
-    return [name for name in schema.features if schema.derived_from.get(name, name) in broken]
+    return [name for name in schema.features if schema.field_of(name) in broken]
 
 
 def label_fault(samples: Samples) -> str | None:
@@ -87,7 +87,7 @@ def _test_columns(samples: Samples) -> TestResult:
     pooled, null_model, sensitivity = samples.pooled.plain, samples.null_model, samples.sensitivity
     reference, label = samples.reference, None if samples.labels_are_out else pooled.schema.label
     schema = pooled.schema
-    fields = dict.fromkeys(schema.derived_from.get(name, name) for name in schema.features)
+    fields = dict.fromkeys(map(schema.field_of, schema.features))
     names = [*fields, *filter(None, [label])] if schema.keeps_values else []
     found = {
         name: list((derived_faults if name in schema.topic_columns else faults_of)(pooled, name)) for name in names

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from driftwatch.table.chunk import Chunk
+from driftwatch.table.column_types.number import holds_fractions
 from driftwatch.table.columns import Numbers
 from driftwatch.table.rows import Rows
-from driftwatch.table.schema import Schema, holds_fractions
+from driftwatch.table.schema import Schema
 
 #: A window by time need not be full to serve, once it has so many rows. A rule of thumb.
 ENOUGH_ROWS = 5000

@@ -8,8 +8,15 @@ import numpy as np
 from driftwatch.errors import InputError
 from driftwatch.monitor.engine import Engine
 from driftwatch.monitor.reference.versions import ReferenceVersion, version_of, version_of_table
+from driftwatch.table.column_types.derived import DerivedType
+from driftwatch.table.column_types.vector import OTHER_LENGTH
 from driftwatch.table.parsing.durations import duration_text
+from driftwatch.table.quoting import shown
 from driftwatch.table.rows import Rows
+from driftwatch.table.schema import Schema
+
+#: So many of the latest rows say whether the reference's topics still fit. A rule of thumb.
+LATEST_ROWS = 200
 
 
 def from_window(engine: Engine) -> ReferenceVersion:
@@ -24,8 +31,23 @@ def from_window(engine: Engine) -> ReferenceVersion:
         raise InputError(
             f"the window is shorter than the reference's cycle of {text}; promote a whole one with --since {text}"
         )
-    source = f"the window up to row {engine.row:,}"
-    return version_of(engine.latest_rows(), engine.settings, source, engine.next_version, read_by=schema)
+    rows, source = engine.latest_rows(), f"the window up to row {engine.row:,}"
+    for field in schema.topic_columns:
+        if _has_left_its_topics(rows, field, schema):
+            raise InputError(
+                f"most of the latest values of {shown(field)} are unlike the reference's, and the window keeps too "
+                "little of them to learn new topics; promote records, with --since or --file"
+            )
+    return version_of(rows, engine.settings, source, engine.next_version, read_by=schema)
+
+
+def _has_left_its_topics(rows: Rows, field: str, schema: Schema) -> bool:
+    own, latest = schema.feature_types[field], rows.take(slice(-LATEST_ROWS, None))
+    assert isinstance(own, DerivedType)
+    is_far = latest.numbers(f"{field}.distance") > own.far
+    return bool(
+        2 * (is_far | latest.categories(f"{field}.flaw").lookup(OTHER_LENGTH.__eq__, False)).sum() > len(latest)
+    )
 
 
 def from_table(engine: Engine, table: Rows, source: str) -> ReferenceVersion:

@@ -19,7 +19,8 @@ from driftwatch.table.chunk import Chunk
 from driftwatch.table.parsing.durations import duration_text
 from driftwatch.table.parsing.times import time_text, times_in
 from driftwatch.table.rows import Rows
-from driftwatch.table.schema import Schema, learn_schema
+from driftwatch.table.schema import Schema
+from driftwatch.table.schema_learning import learn_schema
 from driftwatch.table.sortedness import shuffled_if_sorted
 from driftwatch.table.time_column import TimeColumn
 from driftwatch.table.vectors import with_vector_spread

@@ -8,11 +8,11 @@ import numpy as np
 
 from driftwatch.compute.arrays import Floats
 from driftwatch.table.column_types.inference import MIN_TYPED_SHARE, is_named_like_an_id
+from driftwatch.table.column_types.number import holds_fractions
 from driftwatch.table.parsing.cells import VECTOR_SUM_SLACK, number_in
 from driftwatch.table.parsing.times import times_in
 from driftwatch.table.plain_columns import may_be_shown
 from driftwatch.table.rows import Rows
-from driftwatch.table.schema import holds_fractions
 from driftwatch.table.settings import ColumnSettings
 
 #: A value counts as a timestamp if it is past this Unix time, which was in September 2001.

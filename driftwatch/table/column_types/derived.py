@@ -20,6 +20,8 @@ from driftwatch.table.columns import Categories, Column, Numbers, joined
 MAX_FITTED_ROWS, MIN_TOPIC_ROWS = 8000, 30
 #: A row is unlike the reference if it is further from it than this share of the reference's own rows.
 FAR_QUANTILE = 0.98
+#: Copies of a cell all fall into one half of the reference. What so many rows have is known to both. A rule of thumb.
+MIN_COPIES = 10
 #: So many distinct cells are read at a time, which bounds the memory.
 CELLS_AT_A_TIME = 1000
 SOUND = "none"

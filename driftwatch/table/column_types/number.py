@@ -106,3 +106,8 @@ def is_serial(values: Floats) -> bool:
 def _has_repeats(values: Floats) -> bool:
     ordered = np.sort(values)
     return bool((ordered[1:] == ordered[:-1]).any())
+
+
+def holds_fractions(raw: Column) -> bool:
+    """Says whether a prediction is a score, even if a small tree gives it only a few values."""
+    return holds_numbers(raw) and bool((raw.as_numbers().present % 1).any())

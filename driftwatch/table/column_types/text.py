@@ -15,7 +15,7 @@ from driftwatch.compute.caching import cached_property
 from driftwatch.table.column_types.base import TypeName
 from driftwatch.table.column_types.category import MAX_DISTINCT_SHARE
 from driftwatch.table.column_types.clustering import centres_of, stored, whole_units
-from driftwatch.table.column_types.derived import FAR_QUANTILE, SOUND, DerivedType, Reading, spaced_cells
+from driftwatch.table.column_types.derived import FAR_QUANTILE, MIN_COPIES, SOUND, DerivedType, Reading, spaced_cells
 from driftwatch.table.column_types.inference import is_named_like_an_id
 from driftwatch.table.columns import Categories, Column, Numbers
 from driftwatch.table.parsing.cells import NO_VALUE
@@ -67,7 +67,8 @@ class Text(DerivedType):
     def _learn(cls, reference: list[str], both: list[str] | None) -> Self:
         own = texts_in(reference)
         halves = np.repeat(_halves(own), np.diff(own.starts))
-        known = np.bincount(halves * TERMS + own.terms, minlength=2 * TERMS) >= MIN_KNOWN_ROWS
+        rows = np.bincount(halves * TERMS + own.terms, minlength=2 * TERMS).reshape(2, TERMS)
+        known = (rows >= MIN_KNOWN_ROWS) | (rows.sum(axis=0) >= MIN_COPIES)
         counts, terms, weights = cls._topics_of(texts_in(both) if both else own)
         fitted = cls(counts, terms=stored(terms), weights=stored(weights), known=np.packbits(known).tobytes())
         return replace(fitted, far=float(np.quantile(fitted.distances(own), FAR_QUANTILE))) if reference else fitted
@@ -87,10 +88,12 @@ class Text(DerivedType):
         terms, weights = [], []
         for count in counts:
             centres = centres_of(points, points[random.choice(points.shape[0], count, replace=False)].toarray())
+            # A tie goes to the first topic, so one without terms takes the texts that have none of any other.
+            centres = np.vstack([np.zeros_like(centres[:1]), centres])
             kept = np.argpartition(-centres, min(CENTRE_TERMS, len(used)) - 1, axis=1)[:, :CENTRE_TERMS]
             terms.append(used[kept])
             weights.append(np.rint(whole_units(np.take_along_axis(centres, kept, axis=1)) * rarity[kept]))
-        return counts, np.concatenate(terms), np.concatenate(weights)
+        return tuple(count + 1 for count in counts), np.concatenate(terms), np.concatenate(weights)
 
     def _read(self, cells: list[str]) -> Reading:
         texts, has_value = texts_in(cells), np.array([each.lower() not in NO_VALUE for each in cells], bool)

@@ -7,6 +7,7 @@ The reference's own rows are then no closer than later ones.
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -29,6 +30,7 @@ from driftwatch.table.column_types.clustering import (
 from driftwatch.table.column_types.derived import (
     CELLS_AT_A_TIME,
     FAR_QUANTILE,
+    MIN_COPIES,
     MIN_TOPIC_ROWS,
     SOUND,
     DerivedType,
@@ -124,10 +126,12 @@ class Vector(DerivedType):
         points, halves = unit_rows(self.points(*self.products(directions))), _halves(directions)
         count = int(np.clip(len(points) // MIN_TOPIC_ROWS, 1, HALF_CENTRES))
         centres = np.zeros((2, count, self.length), np.float32)
+        copies = Counter(cells := list(map(bytes, directions)))
+        is_common = np.array([copies[each] >= MIN_COPIES for each in cells])
         for half in np.unique(halves).tolist():
-            own = points[halves == half]
+            own = points[is_own := (halves == half) | is_common]
             groups = (own @ centres_of(own, spread_rows(own, count, random)).T).argmax(axis=1)
-            members = unit_rows(directions[halves == half].astype(np.float32))
+            members = unit_rows(directions[is_own].astype(np.float32))
             centres[half] = whole_units(sums_by_group(members, groups, count))
         fitted = replace(self, axes=self.axes + stored(centres))
         distances = fitted.distances(*fitted.products(directions), halves)

@@ -29,10 +29,10 @@ MIN_PROSE_WORDS, MIN_WORDED_SHARE = 3, 0.5
 #: So many words are remembered with their terms, for all monitors together.
 CACHED_WORDS = 30_000
 
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _VOWEL_SIGNS = "\u0300-\u036f\u0900-\u0963\u0981-\u0dff"
 #: Scripts without spaces are read by overlapping pairs of characters.
-_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|((?:[^\W\d_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)")
+_WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|((?:[^\W\d_{UNSPACED}]|[{_VOWEL_SIGNS}])+)")
 #: A field in which most cells have one is a date, however many words it spells out.
 _TIMESTAMP = re.compile(r"\d\d:\d\d:\d\d")
 _ASCII_WORD = re.compile(r"[a-z]+")
