@@ -1,6 +1,7 @@
 """Measures text and vectors on the questions of Banking77: what a monitor finds, and what it and `compare` cost.
 
 python -m benchmarks.texts monitor --data FOLDER --embeddings FILE.npy --seed 700
+python -m benchmarks.texts bystanders --data FOLDER --seed 700
 python -m benchmarks.texts cost --embeddings FILE.npy
 
 The embeddings are a matrix with a row for each question of banking77.csv.gz.
@@ -8,6 +9,8 @@ The embeddings are a matrix with a row for each question of banking77.csv.gz.
 
 import argparse
 import tracemalloc
+import uuid
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +26,7 @@ from driftwatch.store.codec import encode
 from driftwatch.table.frames import rows_of
 
 TRIALS, BEFORE, AFTER = 15, 7000, 5000
+BYSTANDER_TABLES = ("adult", "bank", "magic")
 START, DIMENSIONS = 1_700_006_400, 768
 #: The topic's rows before the change and after it, and how often it is then escalated.
 CHANGES = {"none": (70, 50, 0.1), "new topic": (0, 140, 0.1), "surge": (40, 110, 0.1), "concept": (85, 65, 0.7)}
@@ -56,6 +60,34 @@ def monitor(data, embeddings, seed):
                 found, others = found + bool(own), others + len(opened) - len(own)
                 pure += bool(own) and table.is_topic[BEFORE:][watch.mask(own[0], table[BEFORE:])].mean() > 0.5
             row(field, change, f"{found} of {TRIALS}", pure, others)
+
+
+def bystanders(data, seed):
+    """Counts incidents in shuffled tables, as they are and with an id, a UUID, a URL and a note that do not drift."""
+    notes = pd.read_csv(data / "banking77.csv.gz").text
+    head("table", "incidents in quiet streams", "with the four", "flipped labels found", "with the four")
+    for name in BYSTANDER_TABLES:
+        counts, whole = np.zeros((2, 2), int), pd.read_csv(data / f"{name}.csv.gz")
+        for trial in range(TRIALS):
+            random = np.random.default_rng([seed, trial])
+            table = whole.sample(min(len(notes), len(whole)), random_state=random, ignore_index=True)
+            extras = {
+                "id": 10**6 + table.index,
+                "request": [str(uuid.UUID(bytes=random.bytes(16))) for _ in table.index],
+                "link": [
+                    f"https://shop.example/item/{each}?from=mail" for each in random.integers(10**7, size=len(table))
+                ],
+                "note": random.permutation(notes)[: len(table)],
+            }
+            numbers, label = table.drop(columns="label").select_dtypes("number"), table.label
+            column = numbers[random.choice(numbers.columns[numbers.nunique() > 20])]
+            is_flipped = (table.index >= BEFORE) & (column > column.quantile(0.85)) & (random.random(len(table)) < 0.15)
+            changed = table.assign(label=label.mask(is_flipped, label.map(dict(permutations(label.unique())))))
+            for (at, own), (side, more) in product(enumerate([table, changed]), enumerate([{}, extras])):
+                events = driftwatch.Monitor("label", reference=5000, window=3000).update_many(own.assign(**more))
+                kinds = [each["kind"] for each in events if each["type"] == "incident_opened"]
+                counts[at, side] += "concept" in kinds if at else len(kinds)
+        row(name, *counts[0], *(f"{each} of {TRIALS}" for each in counts[1]))
 
 
 def mmd(vectors, random):
@@ -100,10 +132,14 @@ def cost(embeddings, seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["monitor", "cost"])
+    parser.add_argument("what", choices=["monitor", "bystanders", "cost"])
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--embeddings", type=Path, required=True)
+    parser.add_argument("--embeddings", type=Path)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    matrix = np.load(options.embeddings)
-    monitor(options.data, matrix, options.seed) if options.what == "monitor" else cost(matrix, options.seed)
+    if options.what == "bystanders":
+        bystanders(options.data, options.seed)
+    elif options.what == "monitor":
+        monitor(options.data, np.load(options.embeddings), options.seed)
+    else:
+        cost(np.load(options.embeddings), options.seed)

@@ -2,8 +2,9 @@
 
 #: The conditions that every row passes, and that none does.
 ALL_ROWS, NO_ROWS = "1 = 1", "1 = 0"
-#: Follows a condition that no database can test, and on which it therefore fails.
-NO_SUCH_COLUMN = "/* SQL cannot select this: only driftwatch has this column, so export the rows */"
+#: Follows a condition that no database can test. The call makes it fail in SQLite too, which takes an unknown name in
+#: quotes for a string.
+NO_SUCH_COLUMN = "/* SQL cannot select this: only driftwatch has this column */ AND export_the_rows_instead()"
 
 
 def quoted_identifier(name: str) -> str:

@@ -2,7 +2,9 @@
 
 import json
 import re
+import sqlite3
 import uuid
+from contextlib import closing
 
 import duckdb
 import numpy as np
@@ -82,7 +84,7 @@ def test_another_language_is_unlike_the_reference(random):
     assert found(result) == ["covariate"] and result.regions[0].rule == "question unlike anything in the reference"
     assert np.array_equal(result.regions[0].mask(after), after.index % 10 == 0)
     assert "SQL cannot select this" in result.regions[0].sql_in("postgres")
-    with pytest.raises(duckdb.BinderException):
+    with pytest.raises(duckdb.Error, match="export_the_rows_instead"):
         duckdb.sql(f"SELECT * FROM after WHERE {result.regions[0].sql}")
 
 
@@ -237,3 +239,44 @@ def test_one_stray_norm_does_not_hide_that_vectors_are_no_longer_normalised(rand
     before.embedding[5][:] *= 1.1
     after["embedding"] = [each * (3 + each[0]) for each in after.embedding]
     assert compared(before, after, "embedding").drift["quality"].columns["embedding"].startswith("rescaled")
+
+
+def test_one_entitys_own_topic_hides_no_other(random):
+    before, after = tickets(3000, random), tickets(3000, random, new=0.5)
+    for each in (before, after):
+        each["user"] = random.integers(0, 5000, 3000)
+        each.loc[::80, ["question", "user"]] = "okonkwo overdraft complaint again", -1
+    result = compare(*(each[["question", "user"]] for each in (before, after)), entity="user")
+    assert result.drift["covariate"].p_value < 1e-4
+
+
+def test_a_whole_new_language_is_named_by_the_rows_that_came(random):
+    words = ["где", "моя", "карта", "почему", "перевод", "деньги", "банк", "вчера", "оплата", "комиссия"]
+    after = tickets(2000, random).assign(question=[" ".join(random.choice(words, 4 + n % 5)) for n in range(2000)])
+    assert compared(tickets(3000, random), after, "question").regions[0].mask(after).mean() > 0.9
+
+
+def test_a_short_error_message_is_no_cut(random):
+    after = tickets(3000, random)
+    after.loc[::10, "question"] = "Error: upstream timed out"
+    assert found(compared(tickets(3000, random), after, "question")) == ["covariate"]
+
+
+def test_sqlite_refuses_a_topics_sql_too(random):
+    after = tickets(3000, random, first=4)
+    region = compared(tickets(3000, random), after, "question").regions[0]
+    after[["question"]].to_sql("t", database := sqlite3.connect(":memory:"))
+    with closing(database), pytest.raises(sqlite3.OperationalError, match=r"(?i)export_the_rows_instead"):
+        database.execute(f"SELECT * FROM t WHERE {region.sql_in('sqlite')}")
+
+
+def test_a_first_row_with_a_long_text_is_no_line_of_units(tmp_path, random):
+    table = tickets(200, random)[["question"]].assign(amount=random.random(200).astype(str))
+    table.loc[0, "amount"] = "about 104"
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    assert len(read_file(path, FileOptions())) == 200
+
+
+def test_a_topic_without_words_says_how_to_get_them(random):
+    tables = tickets(3000, random), tickets(3000, random, first=4)
+    assert ["`show`" in str(compared(*tables, "question", show=own)) for own in ([], ["question"])] == [True, False]

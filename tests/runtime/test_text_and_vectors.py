@@ -139,8 +139,9 @@ def test_texts_without_a_known_word_are_not_named_by_the_words_of_others(random)
     assert '"' not in opened["regions"][0]["rule"]
 
 
-def test_another_embedding_model_is_one_incident(random):
-    table = stream(tickets(4000, random), tickets(3000, random, model=1)).drop(columns="question")
+@pytest.mark.parametrize("start", [3400, 5000], ids=["in the first window", "later"])
+def test_another_embedding_model_is_one_incident(start, random):
+    table = stream(tickets(start, random), tickets(3000, random, model=1)).drop(columns="question")
     assert [each["kind"] for each in opened_by(table)] == ["quality"]
 
 

@@ -19,7 +19,7 @@ from driftwatch.detectors.quality.faults import has_a_gap
 from driftwatch.detectors.results import BROKEN, TestResult, not_judged, out_of_reach, signed, verdict_of
 from driftwatch.detectors.sensitivity import Sensitivity
 from driftwatch.regions.findings import Hypothesis
-from driftwatch.regions.refine import refined, shortened
+from driftwatch.regions.refine import refined, score_of, shortened
 from driftwatch.regions.scan import scan
 from driftwatch.regions.search import separate_regions
 from driftwatch.regions.significance import ScanTest, scan_test
@@ -135,7 +135,10 @@ def _test_distribution(contrast: Contrast, sensitivity: Sensitivity) -> TestResu
     p_dependence = tail(max(scores)) * len(scores) / (1 - SCAN_SHARE) / own_share if scores else 1.0
     p_value = min(p_boxes, p_dependence, topics.p_value if topics else 1.0)
     rows = contrast.effective_rows
-    z = max(boxes.needed_z(level * SCAN_SHARE), math.sqrt(SQUARED_SHIFT_PER_HELLINGER * sensitivity.floor * rows))
+    z = max(
+        boxes.needed_z(level * SCAN_SHARE * own_share),
+        math.sqrt(SQUARED_SHIFT_PER_HELLINGER * sensitivity.floor * rows),
+    )
     detectable = smallest_change(z, rows, 1, CLAIMED_REGION_SHARE, 0.5)
     verdict = verdict_of(p_value, sensitivity, detectable)
 
@@ -167,7 +170,9 @@ def _test_distribution(contrast: Contrast, sensitivity: Sensitivity) -> TestResu
             if named
             else refined(box, pooled.rows, searched.pooled.binned, evidence.pairs)
         )
-        region = unlike_the_reference(region, pooled, evidence.pairs) or region
+        score = score_of(region, pooled.rows, evidence.pairs)
+        if unlike := unlike_the_reference(region, score, pooled, _gain_and_loss(searched)[0].pairs):
+            region, falls = unlike, False
         first = (
             region if region.conditions else shortened(box, pooled.rows, evidence.pairs),
             falls,

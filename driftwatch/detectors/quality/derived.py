@@ -17,7 +17,7 @@ FLAWS = {
     GARBLED: "signs of a wrong encoding",
     ZERO: "vectors of zeros",
     NOT_A_NUMBER: "vectors with a NaN, a null or an infinity",
-    OTHER_LENGTH: "vectors of another length than the reference's",
+    OTHER_LENGTH: "vectors that do not have the reference's {own.length:,} numbers",
     OTHER_MODEL: "vectors that are unrelated to the reference's, as those of another embedding model are,",
 }
 #: Texts were cut off if one length has become so many times as common, and longer ones have lost half of its gain.
@@ -41,9 +41,10 @@ def derived_faults(pooled: PooledSample, field: str) -> Iterator[Fault]:
         if after >= max(before + MIN_FAULT_SHARE, MIN_NULL_ODDS_RISE * before):
             condition = OneOf(column=f"{field}.flaw", values=frozenset([flaw]))
             figures = f"{after:.1%} of the rows, against {before:.1%} in the reference"
-            yield Fault(flaw, condition, f"{FLAWS[flaw]} in {figures}")
+            yield Fault(flaw, condition, f"{FLAWS[flaw].format(own=pooled.schema.feature_types[field])} in {figures}")
     if (name := f"{field}.length") in names:
-        yield from _cut_off(name, *np.split(pooled.rows.numbers(name), [size]))
+        cuts = _cut_off(name, *np.split(pooled.rows.numbers(name), [size]))
+        yield from (fault for fault in cuts if not _is_one_cell(pooled, field, fault))
     for fault in faults_of(pooled, f"{field}.distance"):
         if fault.condition.missing:
             yield fault
@@ -83,7 +84,7 @@ def _cut_off(name: str, before: Floats, after: Floats) -> Iterator[Fault]:
 
 
 def _is_one_cell(pooled: PooledSample, field: str, fault: Fault) -> bool:
-    """Says whether most current rows of a topic are alike in all the field's other columns too."""
+    """Says whether most current rows with a fault are alike in all of the field's columns."""
     own = pooled.rows.take(fault.condition.holds(pooled.rows) & pooled.is_current)
     columns = map(own.categories, pooled.schema.feature_types[field].columns(field))
     return all(2 * each.tally.max(initial=0) > len(own) for each in columns)

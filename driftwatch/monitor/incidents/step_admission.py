@@ -79,7 +79,7 @@ class StepAdmission:
             return False
         if self._is_explained(step, others):
             history.steps.append(replace(step, explained_until=history.next_number))
-        elif len(history) - start > min(STEP_LENGTHS) or not is_side_effect(step, history, self._candidates):
+        elif not is_side_effect(step, history, self._candidates_to_wait_for(len(history) - start)):
             self._report(step)
         return True
 
@@ -148,6 +148,10 @@ class StepAdmission:
     @property
     def _candidates(self) -> list[Hypothesis]:
         return [each.hypothesis for tracker in self.trackers for each in tracker.candidates]
+
+    def _candidates_to_wait_for(self, periods: int) -> list[Hypothesis]:
+        """Gives those that may hold back a step of so many periods. A broken column always may."""
+        return [each for each in self._candidates if periods <= min(STEP_LENGTHS) or each.kind == "quality"]
 
     def _undoes_an_incident(self, step: Step, rows: Rows) -> bool:
         """Says whether a step leads back to the reference, and takes an open incident's finding with it."""

@@ -6,6 +6,7 @@ from driftwatch.detectors.registry import DETECTORS
 from driftwatch.outputs.text.features import slice_table
 from driftwatch.outputs.text.results import Json, finding_lines, headlines, moment_text, printable
 from driftwatch.outputs.text.served_model import BASES
+from driftwatch.rules.sql import NO_SUCH_COLUMN
 from driftwatch.table.quoting import shown
 
 
@@ -37,7 +38,7 @@ def remarks_on(incident: Json) -> Iterator[str]:
     """Yields what a reader must know to take an incident's figures and its SQL rightly."""
     if incident.get("against") == "past":
         yield "its figures from before are those of the stream just before the change, and not the reference's"
-    if incident["regions"] and not incident["opened"]["time"]:
+    if any(NO_SUCH_COLUMN not in each["sql"] for each in incident["regions"]) and not incident["opened"]["time"]:
         yield "the records have no times, so its SQL also selects such rows from before it began"
 
 

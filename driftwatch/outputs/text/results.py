@@ -47,6 +47,8 @@ def comparison_text(result: Json) -> str:
     if own := list(model_lines(result["model"])) if "model" in result else []:
         lines += ["", *own]
     notes = list(column_notes(result))
+    if any(" like topic " in each["rule"] and '")' not in each["rule"] for each in result["regions"]):
+        notes.append("A topic is named by its words if a text field is in `show`.")
     return "\n".join([*lines, *([""] if notes else []), *notes])
 
 

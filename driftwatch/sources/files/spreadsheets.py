@@ -18,6 +18,8 @@ from driftwatch.table.rows import Rows, unknown_stamps
 FILE_BATCH_ROWS = 20_000
 #: The layout is guessed from so many lines: a title, and enough of the table to see its shape. A rule of thumb.
 HEAD_LINES = 40
+#: A longer cell above others as long is a text or a vector, and no unit. A rule of thumb.
+MAX_UNIT_LENGTH = 25
 _DASHES = re.compile(r"[-\N{EN DASH}\N{EM DASH}]+")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?|\(\d+ rows?( affected)?\)", re.IGNORECASE)
 #: The line that psql draws under a header.
@@ -90,7 +92,8 @@ def _looks_like_a_header(first: list[str], body: list[list[str]]) -> bool:
 def _looks_like_units(line: list[str], body: list[list[str]]) -> bool:
     """Takes a line for units if it has dashes or words where the rest has numbers, and nothing that the rest has."""
     words = {at: text for at, text in enumerate(line) if text and not _DASHES.fullmatch(text)}
-    if any(at < len(each) and each[at] == text for at, text in words.items() for each in body):
+    pairs = ((text, each[at]) for at, text in words.items() for each in body if at < len(each))
+    if any(text == below or min(len(text), len(below)) > MAX_UNIT_LENGTH for text, below in pairs):
         return False
     if above := _above_numbers([words.get(at, "") for at in range(len(line))], body):
         return not any(map(_is_number, above)) and len(body) > HEAD_LINES / 2

@@ -25,6 +25,8 @@ from driftwatch.table.parsing.digests import DIGEST, TERMS, Texts, texts_in
 MIN_TERM_ROWS, MAX_TOPIC_TERMS = 4, 4000
 #: A term that one row in so many has weighs as much as any rarer one. A rule of thumb.
 RARE_ONE_IN = 200
+#: A term weighs its inverse document frequency to this power. At 1, rare words would split a topic. A rule of thumb.
+RARITY_POWER = 0.6
 #: A topic is stored by so many of its weightiest terms.
 CENTRE_TERMS = 64
 #: A term is known to a half of the reference if so many of its rows have it. One row's rare word leaves no trace.
@@ -80,7 +82,9 @@ class Text(DerivedType):
         used = np.argsort(-frequencies, kind="stable")[:MAX_TOPIC_TERMS]
         if not len(used := used[frequencies[used] >= MIN_TERM_ROWS]):
             return (1,), np.zeros((1, 1), np.int64), np.zeros((1, 1))
-        rarity = np.log((rows + 1) / np.maximum(frequencies[used], rows / RARE_ONE_IN)).astype(np.float32)
+        rarity = (
+            np.log((rows + 1) / np.maximum(frequencies[used], rows / RARE_ONE_IN), dtype=np.float32) ** RARITY_POWER
+        )
         points = _incidence(texts)[:, used].multiply(rarity).tocsr()
         points = points[np.diff(points.indptr) > 0]
         points = points.multiply(points.power(2).sum(axis=1)[:, None] ** -0.5).tocsr().astype(np.float32)

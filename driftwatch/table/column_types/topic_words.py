@@ -33,7 +33,9 @@ def with_words(own: DerivedType, cells: Column, named_by: str, texts: Column, en
 
     users = (counts_by(people) > 0).sum(axis=0) + by_row[people < 0].sum(axis=0)
     is_common = (by_text.sum(axis=0) >= MIN_WORD_TEXTS) & (users >= MIN_WORD_ENTITIES)
-    common = np.flatnonzero(is_common & np.array([len(each) > 1 for each in vocabulary], bool))
+    common = np.flatnonzero(
+        is_common & np.array([len(each) > (2 if each.isascii() else 1) for each in vocabulary], bool)
+    )
     usual, columns, words = by_row.mean(axis=0)[common], own.read("", cells.take(some)), []
     for name in own.topic_columns(""):
         topics = columns[name]
