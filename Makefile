@@ -34,8 +34,9 @@ bench: .venv/installed-dev .venv-peers/installed .venv-servers/installed kafka
 	$(if $(DATA),$(BIN)/python -m benchmarks.model --seed 23 --data $(DATA)/dated)
 	$(BIN)/python -m benchmarks.investigating features --seed 900
 	$(BIN)/python -m benchmarks.investigating year
-	$(if $(EMBEDDINGS),$(BIN)/python -m benchmarks.texts monitor --data $(DATA) --embeddings $(EMBEDDINGS) --seed 0)
+	$(if $(EMBEDDINGS),$(BIN)/python -m benchmarks.texts monitor --data $(DATA) --embeddings $(EMBEDDINGS) --seed 700)
 	$(if $(EMBEDDINGS),$(BIN)/python -m benchmarks.texts cost --embeddings $(EMBEDDINGS))
+	$(if $(DATA),$(BIN)/python -m benchmarks.texts bystanders --data $(DATA) --seed 700)
 	$(BIN)/python -m benchmarks.quiet rows --first-seed 500
 	$(BIN)/python -m benchmarks.quiet auto --first-seed 500
 	$(BIN)/python -m benchmarks.causes streams --first-seed 500

@@ -26,7 +26,7 @@ from driftwatch.store.codec import encode
 from driftwatch.table.frames import rows_of
 
 TRIALS, BEFORE, AFTER = 15, 7000, 5000
-BYSTANDER_TABLES = ("adult", "bank", "magic")
+BYSTANDER_TABLES = ("adult", "bank-marketing", "credit-card-default")
 START, DIMENSIONS = 1_700_006_400, 768
 #: The topic's rows before the change and after it, and how often it is then escalated.
 CHANGES = {"none": (70, 50, 0.1), "new topic": (0, 140, 0.1), "surge": (40, 110, 0.1), "concept": (85, 65, 0.7)}
@@ -67,7 +67,7 @@ def bystanders(data, seed):
     notes = pd.read_csv(data / "banking77.csv.gz").text
     head("table", "incidents in quiet streams", "with the four", "flipped labels found", "with the four")
     for name in BYSTANDER_TABLES:
-        counts, whole = np.zeros((2, 2), int), pd.read_csv(data / f"{name}.csv.gz")
+        counts, whole = np.zeros((2, 2), int), pd.read_csv(data / "tables" / f"{name}.csv.gz")
         for trial in range(TRIALS):
             random = np.random.default_rng([seed, trial])
             table = whole.sample(min(len(notes), len(whole)), random_state=random, ignore_index=True)
