@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from driftwatch.compute.arrays import Floats
+from driftwatch.regions.box_scores import BoxScores, chi_square
 from driftwatch.regions.scan import MAX_CONDITIONS, MIN_REGION_ROWS, scan
 from driftwatch.rules.box import Box
 from driftwatch.rules.conditions import Condition, Interval, OneOf
@@ -41,33 +42,34 @@ MAX_POLISHING_ROUNDS = 2
 
 def refined(box: Box, rows: Rows, binned: Binned, pairs: Floats) -> Box:
     """Gives the best readable box near `box`. `pairs` holds each row's evidence for the change, and its variance."""
-    box = _polished(box, rows, pairs)
+    scores = BoxScores(rows, pairs)
+    box = _polished(box, scores)
     # The search stops at three conditions, and may have spent one of them on noise.
-    inside = box.holds(rows)
-    further = scan(binned.take(inside), pairs[inside], two_sided=False).box
-    wider = _polished(box.meet(*further.conditions[:1]), rows, pairs)
-    options = (shortened(each, rows, pairs) for each in (box, wider))
-    return max(options, key=lambda option: _penalised_score(option, rows, pairs))
+    inside = np.flatnonzero(scores.holds(box))
+    further = scan(binned.take(inside), pairs.T.take(inside, axis=1).T, two_sided=False).box
+    wider = _polished(box.meet(*further.conditions[:1]), scores)
+    options = (_shortened(each, scores) for each in dict.fromkeys((box, wider)))
+    return max(options, key=lambda option: _penalised_score(option, scores))
 
 
 def shortened(box: Box, rows: Rows, pairs: Floats) -> Box:
     """Simplifies a box, and gives up as little of its score as it takes to keep its rule within the limits."""
-    box = simplified(box, rows)
+    return _shortened(box, BoxScores(rows, pairs))
+
+
+def _shortened(box: Box, scores: BoxScores) -> Box:
+    box = simplified(box, scores.rows)
     if is_short(box):
         return box
     for condition in box.conditions:
         if isinstance(condition, OneOf) and _names_too_many(condition):
-            others = box.without(condition.column).holds(rows)
             forms = (replace(condition, values=frozenset(), negated=negated) for negated in (False, True))
-            some, all_but = (
-                box.swapping(_best_categories(form, rows.take(others), pairs[others], MAX_NAMED_VALUES))
-                for form in forms
-            )
+            some, all_but = (box.swapping(_best_categories(form, box, scores, MAX_NAMED_VALUES)) for form in forms)
             # A part of the change says more than a rule that is mostly about other rows.
-            box = all_but if score_of(all_but, rows, pairs) >= MIN_WIDENED_SCORE * score_of(box, rows, pairs) else some
+            box = all_but if scores.score(all_but) >= MIN_WIDENED_SCORE * scores.score(box) else some
     while len(box.conditions) > MAX_CONDITIONS:
-        box = max(map(box.without, box.columns), key=lambda option: score_of(option, rows, pairs))
-    return simplified(box, rows)
+        box = max(map(box.without, box.columns), key=scores.score)
+    return simplified(box, scores.rows)
 
 
 def is_short(box: Box) -> bool:
@@ -82,8 +84,7 @@ def _names_too_many(condition: Condition) -> bool:
 
 def score_of(box: Box, rows: Rows, pairs: Floats) -> float:
     """Gives a box's one-sided chi-square score, or zero if it has too few rows."""
-    inside = box.holds(rows)
-    return float(_scores(inside @ pairs)) if inside.sum() >= MIN_REGION_ROWS else 0.0
+    return BoxScores(rows, pairs).score(box)
 
 
 def disjoint_part(box: Box, earlier: Box, rows: Rows, pairs: Floats) -> Box | None:
@@ -92,37 +93,28 @@ def disjoint_part(box: Box, earlier: Box, rows: Rows, pairs: Floats) -> Box | No
         return box
     parts = [box.meet(opposite) for condition in earlier.conditions for opposite in condition.opposites()]
     short = [part for part in parts if is_short(simplified(part, rows))]
-    return max(short, key=lambda part: score_of(part, rows, pairs), default=None)
+    return max(short, key=BoxScores(rows, pairs).score, default=None)
 
 
-def _penalised_score(box: Box, rows: Rows, pairs: Floats) -> float:
-    score = score_of(box, rows, pairs)
-    size = box.holds(rows).sum()
-    trims = sum(size > MAX_KEPT_SHARE * box.without(column).holds(rows).sum() for column in box.columns)
-    return float(score - _penalty(score) * (len(box.conditions) + TRIMMING_PENALTY * trims))
+def _penalised_score(box: Box, scores: BoxScores) -> float:
+    score, size = scores.score(box), scores.size(box)
+    trims = sum(size > MAX_KEPT_SHARE * scores.size(box.without(column)) for column in box.columns)
+    return score - _penalty(score) * (len(box.conditions) + TRIMMING_PENALTY * trims)
 
 
 def _penalty(score: float) -> float:
     return max(CONDITION_PENALTY, MIN_GAIN_SHARE * score)
 
 
-def _scores(sums: Floats) -> Floats:
-    return np.asarray(np.maximum(sums[..., 0], 0) ** 2 / (sums[..., 1] + 1e-9))
-
-
-def _polished(box: Box, rows: Rows, pairs: Floats) -> Box:
+def _polished(box: Box, scores: BoxScores) -> Box:
     """Fits each condition again on the raw values, and drops those that do not earn their penalty."""
     for _ in range(MAX_POLISHING_ROUNDS):
         before = box
         for condition in box.conditions:
-            others = box.without(condition.column).holds(rows)
-            column = Rows({condition.column: rows.column(condition.column).take(others)}, rows.stamps[others])
-            box = box.swapping(_best_form(condition, column, pairs[others]))
+            box = box.swapping(_best_form(condition, box, scores))
         while box.conditions:
-            shorter = max(
-                (box.without(column) for column in box.columns), key=lambda b: _penalised_score(b, rows, pairs)
-            )
-            if _penalised_score(shorter, rows, pairs) < _penalised_score(box, rows, pairs):
+            shorter = max(map(box.without, box.columns), key=lambda option: _penalised_score(option, scores))
+            if _penalised_score(shorter, scores) < _penalised_score(box, scores):
                 break
             box = shorter
         if box == before:
@@ -130,63 +122,57 @@ def _polished(box: Box, rows: Rows, pairs: Floats) -> Box:
     return box
 
 
-def _best_form(condition: Condition, rows: Rows, pairs: Floats) -> Condition:
-    """Gives the best condition of the same sort, on the rows that pass the box's other conditions."""
+def _best_form(condition: Condition, box: Box, scores: BoxScores) -> Condition:
+    """Gives the best condition of the same sort, given the box's other conditions."""
     if isinstance(condition, OneOf):
-        condition = _best_categories(condition, rows, pairs)
+        condition = _best_categories(condition, box, scores)
     elif isinstance(condition, Interval) and condition.low < condition.high:
         if math.isfinite(condition.high):
-            condition = _best_bound(condition, rows, pairs, upper=True)
+            condition = _best_bound(condition, box, scores, upper=True)
         if math.isfinite(condition.low):
-            condition = _best_bound(condition, rows, pairs, upper=False)
-    score = score_of(Box((condition,)), rows, pairs)
+            condition = _best_bound(condition, box, scores, upper=False)
+    score = scores.score(box.swapping(condition))
     toggled = replace(condition, missing=not condition.missing)
-    return toggled if score_of(Box((toggled,)), rows, pairs) > score + _penalty(score) else condition
+    return toggled if scores.score(box.swapping(toggled)) > score + _penalty(score) else condition
 
 
-def _best_bound(interval: Interval, rows: Rows, pairs: Floats, upper: bool) -> Interval:
+def _best_bound(interval: Interval, box: Box, scores: BoxScores, upper: bool) -> Interval:
     """Moves one bound to the roundest number that scores about as well as the best, or drops a needless one."""
     unbounded = replace(interval, high=math.inf) if upper else replace(interval, low=-math.inf)
-    values = rows.numbers(interval.column)
-    open_side = (values > unbounded.low) & (values <= unbounded.high)
-    distinct, codes, counts = np.unique(values[open_side], return_inverse=True, return_counts=True)
-    sums = np.column_stack([np.bincount(codes, pairs[open_side, 0]), np.bincount(codes, pairs[open_side, 1]), counts])
-    below = np.cumsum(sums, axis=0)[:-1]  # a cut follows each distinct value but the last
-    inside = below if upper else sums.sum(axis=0) - below
-    if interval.missing:
-        inside[:, :2] += np.isnan(values) @ pairs
-    scores = np.where(inside[:, 2] >= MIN_REGION_ROWS, _scores(inside), 0)
-    if not scores.any():
+    distinct, options, sizes = scores.cuts(box.swapping(unbounded), interval.column, upper)
+    if not options.any():
         return interval
-    best = int(np.argmax(scores))
+    best = int(options.argmax())
     is_second_bound = math.isfinite(interval.low) and math.isfinite(interval.high)
-    if is_second_bound and scores[best] < score_of(Box((unbounded,)), rows, pairs) + _penalty(scores[best]):
+    if is_second_bound and options[best] < scores.score(box.swapping(unbounded)) + _penalty(options[best]):
         return unbounded
-    moves_many = np.abs(inside[:, 2] - inside[best, 2]) > MAX_ROUNDED_SHARE * inside[best, 2]
-    worse = np.flatnonzero(
-        moves_many | (scores < scores[best] - max(MAX_ROUNDING_LOSS, MIN_GAIN_SHARE * scores[best] / 2))
-    )
-    first, last = worse[worse < best].max(initial=-1) + 1, worse[worse > best].min(initial=len(scores))
+    moves_many = np.abs(sizes - sizes[best]) > MAX_ROUNDED_SHARE * sizes[best]
+    least = options[best] - max(MAX_ROUNDING_LOSS, MIN_GAIN_SHARE * options[best] / 2)
+    worse = np.flatnonzero(moves_many | (options < least))
+    after = worse.searchsorted(best)
+    first, last = worse[after - 1] + 1 if after else 0, worse[after] if after < len(worse) else len(options)
     bound = roundest(float(distinct[first]), float(distinct[last]))
     return replace(interval, high=bound) if upper else replace(interval, low=bound)
 
 
-def _best_categories(condition: OneOf, rows: Rows, pairs: Floats, most: int | None = None) -> OneOf:
+def _best_categories(condition: OneOf, box: Box, scores: BoxScores, most: int | None = None) -> OneOf:
     """Adds categories to a condition, or at `most` so many, one at a time, while each earns its penalty."""
-    column = rows.categories(condition.column)
+    others = np.flatnonzero(scores.holds(box.without(condition.column)))
+    column = scores.rows.categories(condition.column).take(others)
     # In the order of their names, so that a tie does not depend on which came first.
     names = sorted(name for name, count in column.counts().items() if count >= MIN_REGION_ROWS / 2)
     index = {name: code for code, name in enumerate(names, 1)}
-    codes = column.lookup(lambda name: index.get(name, 0), 0)
-    sums = np.column_stack([np.bincount(codes, part, len(names) + 1)[1:] for part in pairs.T])
+    codes, sign = column.lookup(lambda name: index.get(name, 0), 0), -1 if condition.negated else 1
+    parts = scores.evidence.take(others), scores.variance.take(others)
+    more_evidence, more_variance = sign * np.array([np.bincount(codes, part, len(names) + 1)[1:] for part in parts])
     for _ in names[:most]:
-        total = condition.holds(rows) @ pairs
-        score = float(_scores(total))
-        options = _scores(total - sums if condition.negated else total + sums)
+        evidence, variance = scores.sums(box.swapping(condition))[:2]
+        options = chi_square(evidence + more_evidence, variance + more_variance)
         options[[name in condition.values for name in names]] = 0
         best = int(np.argmax(options))
         named = replace(condition, values=condition.values | {names[best]})
-        if options[best] < score + CATEGORY_PENALTY or named.holds(rows).sum() < MIN_REGION_ROWS:
+        is_worth_it = options[best] >= chi_square(evidence, variance) + CATEGORY_PENALTY
+        if not is_worth_it or scores.size(box.swapping(named)) < MIN_REGION_ROWS:
             break
         condition = named
     return condition

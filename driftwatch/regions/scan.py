@@ -26,6 +26,12 @@ MIN_REGION_ROWS = 20
 # A step is (column, low, high, negated): the row's bin lies from low to high, or does not.
 _STEP = 4
 _LAST_CODE = 255  # a bin's code is one byte
+U = np.uint64
+#: A word of eight bytes, each 0 or 1, times this has them as the bits of its highest byte.
+_GATHER_BITS = U(0x0102040810204080)
+#: Each power of two times this de Bruijn sequence has other highest six bits, by which the table gives the exponent.
+_DE_BRUIJN = U(0x03F79D71B4CB0A89)
+_PLACE_OF_BIT = np.argsort(_DE_BRUIJN << np.arange(64, dtype=U) >> U(58))
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,13 @@ def _score(total: int, scale: float, two_sided: bool) -> float:
     evidence, variance = unpack(total)
     is_eligible = (variance > 0) & (two_sided | (evidence > 0))
     return scale * evidence * evidence / max(variance, 1) * is_eligible
+
+
+@inlined
+def _may_beat(total: int, scale: float, two_sided: bool, best: float) -> bool:
+    """Rules out nearly all scores that are below the best, without a division."""
+    evidence, variance = unpack(total)
+    return scale * evidence * (evidence if two_sided else abs(evidence)) > best * variance * (1 - 1e-9)
 
 
 @kernel
@@ -136,25 +149,30 @@ def _narrow(codes: Codes, step: Ints, whole: Bools, part: Bools) -> int:
     """Marks the rows of the `whole` whose codes in one column pass the step, and counts them."""
     low, high, negated, size = np.uint8(step[1]), np.uint8(step[2]), step[3] == 1, 0
     for row in range(len(codes)):
-        part[row] = passes = whole[row] & (((codes[row] >= low) & (codes[row] <= high)) != negated)
-        size += passes
+        part[row] = whole[row] & (((codes[row] >= low) & (codes[row] <= high)) != negated)
+    for row in range(len(codes)):
+        size += part[row]
     return size
 
 
 @kernel
 def _list(whole: Bools, part: Bools, wanted: bool, listed: Ints) -> int:
     """Lists the rows of the `whole` that are in the `part` or, unless `wanted`, outside it, and counts them."""
-    # Most rows are not listed, so their marks are looked at eight at a time.
-    marks, count = np.zeros(len(whole) // 8 * 8 + 8, np.uint8), np.uint64(0)
+    # The marks of 64 rows become the bits of one word, so that only the listed rows take a step each.
+    marks, count = np.zeros(len(whole) // 64 * 64 + 64, np.uint8), 0
     for row in range(len(whole)):
         marks[row] = whole[row] & (part[row] == wanted)
-    words = marks.view(np.uint64)
-    for word in range(len(words)):
-        if words[word]:
-            for step in range(8):
-                listed[count] = place = np.uint64(8 * word + step)
-                count += np.uint64(marks[place])
-    return int(count)
+    eights = marks.view(np.uint64)
+    for word in range(len(eights) // 8):
+        bits = U(0)
+        for at in range(8):
+            bits |= (eights[U(8 * word + at)] * _GATHER_BITS >> U(56)) << U(8 * at)
+        while bits:
+            lowest = bits & (~bits + U(1))
+            listed[U(count)] = 64 * word + _PLACE_OF_BIT[lowest * _DE_BRUIJN >> U(58)]
+            bits &= bits - U(1)
+            count += 1
+    return count
 
 
 @inlined
@@ -171,8 +189,10 @@ def _best_step(
         below += own * is_bound
         for other_side in range(2):
             part = (present - below if other_side else below) if is_bound else (total - own if other_side else own)
-            score = _score(part, scale, two_sided)
-            if score > best and unpack(own)[1] > 0 and unpack(part)[1] < variance:
+            if _may_beat(part, scale, two_sided, best) and unpack(own)[1] > 0 and unpack(part)[1] < variance:
+                score = _score(part, scale, two_sided)
+                if score <= best:
+                    continue
                 best = score
                 low, high = ((code + 1, _LAST_CODE) if other_side else (1, code)) if is_bound else (code, code)
                 steps[option, 1], steps[option, 2], steps[option, 3] = low, high, other_side and not is_bound

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from driftwatch.compute.arrays import Floats
+from driftwatch.compute.caching import cached_property
 from driftwatch.compute.kernels import inlined, kernel
 
 #: A series is cut into at most so many batches, which bounds the cost. A rule of thumb.
@@ -43,20 +44,35 @@ class Autocorrelation:
 
     def shortfall(self, block: float) -> Floats:
         """Gives each series' factor by which permuting blocks of so many rows understates the variance of a sum."""
-        if not self.correlations.any():
+        if not self._is_correlated:
             return np.ones(len(self.correlations))
-        lags = np.arange(1, self.correlations.shape[1] + 1)
-        kept = np.clip(1 - lags * self.batch_size / block, 0, None)
-        shortfall = (1 + 2 * self.correlations.sum(axis=1)) / np.maximum(1 + 2 * self.correlations @ kept, 1)
-        # Autocorrelation that lasts for a good part of the sample is estimated roughly, and too low on average.
-        weights = np.maximum(self.correlations, 0)
-        mean_lag = weights @ lags / (weights.sum(axis=1) + 1e-12)
-        return np.asarray(np.maximum(shortfall, 1) * (1 + 2 * mean_lag / len(lags)))
+        kept = np.maximum(1 - self._lags * (self.batch_size / block), 0)
+        shortfall = self._variance_factor / np.maximum(1 + 2 * (self.correlations @ kept), 1)
+        return np.asarray(np.maximum(shortfall, 1) * self._long_range_allowance)
 
     @property
     def design_effect(self) -> Floats:
         """For each series, the number of its rows that are worth one independent row."""
-        return np.asarray(self.batch_inflation * (1 + 2 * self.correlations.sum(axis=1)))
+        return np.asarray(self.batch_inflation * self._variance_factor)
+
+    @cached_property
+    def _is_correlated(self) -> bool:
+        return bool(self.correlations.any())
+
+    @cached_property
+    def _lags(self) -> Floats:
+        return np.arange(1.0, self.correlations.shape[1] + 1)
+
+    @cached_property
+    def _variance_factor(self) -> Floats:
+        return np.asarray(1 + 2 * self.correlations.sum(axis=1))
+
+    @cached_property
+    def _long_range_allowance(self) -> Floats:
+        # Autocorrelation that lasts for a good part of the sample is estimated roughly, and too low on average.
+        weights = np.maximum(self.correlations, 0)
+        mean_lag = weights @ self._lags / (weights.sum(axis=1) + 1e-12)
+        return np.asarray(1 + 2 * mean_lag / len(self._lags))
 
 
 def autocorrelation_of(series: Series, may_step: bool) -> Autocorrelation:

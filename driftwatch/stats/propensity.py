@@ -16,11 +16,11 @@ import numpy as np
 
 from driftwatch.compute.arrays import Bools, Floats, Ints
 from driftwatch.compute.caching import cached_property
-from driftwatch.compute.kernels import kernel
+from driftwatch.compute.kernels import inlined, kernel
 from driftwatch.stats.null_models.base import NullDistribution
 from driftwatch.stats.pooled_sample import PooledSample
 from driftwatch.table.columns import tally_of
-from driftwatch.trees.histogram import Packed, pack
+from driftwatch.trees.histogram import Packed, packed_pair, units_for
 
 #: A stratum that is more times denser than this in the current sample has no counterpart in the reference. A rule of
 #: thumb.
@@ -45,18 +45,36 @@ class Evidence:
 
     def permuted(self, multipliers: Floats, null: NullDistribution) -> Packed:
         """Gives the `pairs` under one permutation, packed for the scan."""
-        pairs = _paired(self.scale * multipliers.take(null.block_of_row), self.variance)
-        packed = pack(pairs[0], pairs[1])
+        values, first_unit, second_unit = _permuted(self.scale, self.variance, multipliers, null.block_of_row)
         # Scaling the permutations up, not the observed score down, keeps the penalty for a condition the same in both.
-        return packed._replace(first_unit=packed.first_unit * math.sqrt(null.inflation))
+        return Packed(values, first_unit * math.sqrt(null.inflation), second_unit)
 
 
 @kernel
 def _paired(evidence: Floats, variance: Floats) -> Floats:
     pairs = np.empty((2, len(evidence)))
     for row in range(len(evidence)):
-        pairs[0, row], pairs[1, row] = evidence[row], (evidence[row] ** 2 + variance[row]) / 2
+        pairs[0, row], pairs[1, row] = evidence[row], _variance_share(evidence[row], variance[row])
     return pairs
+
+
+@kernel
+def _permuted(scale: Floats, variance: Floats, multipliers: Floats, block_of_row: Ints) -> tuple[Ints, float, float]:
+    """Gives the packed pairs of each row's evidence under its block's multiplier, and their two units."""
+    evidence, firsts, seconds = np.empty(len(scale)), 0.0, 0.0
+    for row in range(len(scale)):
+        evidence[row] = scale[row] * multipliers[np.uint64(block_of_row[row])]
+    for row in range(len(scale)):
+        firsts, seconds = firsts + abs(evidence[row]), seconds + _variance_share(evidence[row], variance[row])
+    values, units = np.empty(len(scale), np.int64), units_for(firsts, seconds)
+    for row in range(len(scale)):
+        values[row] = packed_pair(evidence[row], _variance_share(evidence[row], variance[row]), units)
+    return values, units[0], units[1]
+
+
+@inlined
+def _variance_share(evidence: float, variance: float) -> float:
+    return (evidence * evidence + variance) / 2
 
 
 @dataclass(frozen=True)

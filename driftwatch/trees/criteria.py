@@ -57,7 +57,9 @@ def node_costs(counts: Floats, criterion: Criterion) -> Floats:
 def cost_table(criterion: Criterion, classes: int, rows: int) -> Floats:
     """Tabulates the terms of a node's cost by row count, so that the search for splits needs few logarithms."""
     size = 1 if criterion.kind == GRADIENT else 1 << rows.bit_length()
-    return (_table if size <= MAX_CACHED_TABLE_ROWS else _table.__wrapped__)(criterion, classes, size)
+    if size > MAX_CACHED_TABLE_ROWS:
+        return _table.__wrapped__(criterion, classes, rows + 1)
+    return _table(criterion, classes, size)
 
 
 @lru_cache(maxsize=MAX_CACHED_TABLES)

@@ -14,8 +14,8 @@ from driftwatch.compute.kernels import inlined, kernel
 from driftwatch.trees.binning import Binned
 from driftwatch.trees.criteria import Criterion, cost_table
 from driftwatch.trees.fitted_tree import FittedTree
-from driftwatch.trees.histogram import HALF_BITS, Packed, count_classes, sum_packed, unpack
-from driftwatch.trees.nodes import Nodes
+from driftwatch.trees.histogram import HALF_BITS, count_classes, sum_packed, unpack
+from driftwatch.trees.nodes import Nodes, blank_nodes
 from driftwatch.trees.pruning import pruned
 from driftwatch.trees.splitting import Limits, Scale, best_split, scratch_for
 
@@ -60,33 +60,20 @@ def grow_on_classes(binned: Binned, rows: Ints, classes: Ints, width: int, limit
     return nodes._replace(totals=np.column_stack([size - second, second][:width]))
 
 
-def grow_on_gradients(binned: Binned, rows: Ints, pairs: Packed, limits: Limits) -> Nodes:
-    """Grows the tree of one boosting round from the rows' packed gradients and Hessians."""
-    scale = Scale(1, pairs.first_unit, pairs.second_unit)
-    return _nodes(binned, rows, pairs.values, scale, cost_table(limits.criterion, 2, 0), limits, 2)
-
-
 def _nodes(binned: Binned, rows: Ints, values: Ints, scale: Scale, table: Floats, limits: Limits, width: int) -> Nodes:
     """Allocates the arrays of a tree, grows it into them, and trims them to its size."""
-    bins, max_nodes = binned.bins, 2 * min(2**limits.depth, max(len(rows), 1))
-    column, cut = np.full((2, max_nodes), -1)
-    nodes = Nodes(
-        column,
-        np.zeros(max_nodes, np.int64),
-        cut,
-        np.zeros((max_nodes, bins.widest), bool),
-        np.zeros((max_nodes, width)),
-    )
+    bins = binned.bins
+    nodes = blank_nodes((2 * min(2**limits.depth, max(len(rows), 1)),), bins.widest, width)
     count = 1
     if bins.columns:
-        count = _grow(binned.codes, bins.starts, bins.ordered, rows.copy(), values, scale, table, limits, nodes)
+        count = grow_into(binned.codes, bins.starts, bins.ordered, rows.copy(), values, scale, table, limits, nodes)
     else:
         nodes.totals[0] = np.bincount(values[rows], minlength=width)
     return Nodes._make(part[:count] for part in nodes)
 
 
 @kernel
-def _grow(
+def grow_into(
     codes: Codes,
     starts: Ints,
     ordered: Bools,
@@ -188,7 +175,7 @@ def _add_bin(histogram: Ints, code: int, scale: Scale, totals: Floats, node: int
             totals[node, label] += histogram[code * scale.width + label]
 
 
-@kernel
+@inlined
 def _fill_histogram(codes: Codes, starts: Ints, rows: Ints, values: Ints, scale: Scale, into: Ints) -> None:
     """Builds the histogram of some rows, from packed pairs or from classes."""
     if scale.width == 1:

@@ -15,6 +15,8 @@ from driftwatch.compute.kernels import inlined, kernel
 HALF_BITS = 32
 #: The least total that a unit is derived from, which only keeps the logarithm finite when all values are 0.
 MIN_PACKED_TOTAL = 1e-30
+#: Added to a small number, this leaves the nearest integer in the last bits of the float.
+_ROUNDER = 1.5 * 2**52
 
 
 @kernel
@@ -42,18 +44,36 @@ class Packed(NamedTuple):
 @kernel
 def pack(firsts: Floats, seconds: Floats) -> Packed:
     """Rounds two numbers for each row to fixed point, and packs them into one integer."""
-    first = second = MIN_PACKED_TOTAL
+    first = second = 0.0
     for row in range(len(firsts)):
         first += abs(firsts[row])
         second += seconds[row]
+    values, units = np.empty(len(firsts), np.int64), units_for(first, second)
+    for row in range(len(firsts)):
+        values[row] = packed_pair(firsts[row], seconds[row], units)
+    return Packed(values, units[0], units[1])
+
+
+@inlined
+def units_for(first_total: float, second_total: float) -> tuple[float, float]:
+    """Chooses the finest units for numbers whose absolute values have these totals."""
     # No sum can overflow its half, and with powers of two for units a histogram less another is exact.
     # Each half keeps one bit spare for rounding, and the first one more for its sign.
-    first = 2.0 ** (math.ceil(math.log2(first)) - (HALF_BITS - 2))
-    second = 2.0 ** (math.ceil(math.log2(second)) - (HALF_BITS - 1))
-    values, per_first, per_second = np.empty(len(firsts), np.int64), 1 / first, 1 / second
-    for row in range(len(firsts)):
-        values[row] = (int(np.rint(firsts[row] * per_first)) << HALF_BITS) + int(seconds[row] * per_second + 0.5)
-    return Packed(values, first, second)
+    first = 2.0 ** (math.ceil(math.log2(first_total + MIN_PACKED_TOTAL)) - (HALF_BITS - 2))
+    second = 2.0 ** (math.ceil(math.log2(second_total + MIN_PACKED_TOTAL)) - (HALF_BITS - 1))
+    return first, second
+
+
+@inlined
+def packed_pair(first: float, second: float, units: tuple[float, float]) -> int:
+    """Rounds two numbers to their units, and packs them into one integer."""
+    return (_rounded(first * (1 / units[0])) << HALF_BITS) + _rounded(second * (1 / units[1]))
+
+
+@inlined
+def _rounded(value: float) -> int:
+    # The same as int(round(value)), which most CPUs cannot vectorise.
+    return int(np.float64(value + _ROUNDER).view(np.int64) - np.float64(_ROUNDER).view(np.int64))
 
 
 @inlined

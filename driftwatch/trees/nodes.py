@@ -18,6 +18,17 @@ class Nodes(NamedTuple):
     totals: Floats  # nodes x classes, or nodes x 2 for gradients
 
 
+def blank_nodes(shape: tuple[int, ...], bins: int, width: int) -> Nodes:
+    """Allocates nodes that are all empty leaves. The last of `shape` counts a tree's nodes."""
+    return Nodes(
+        np.full(shape, -1),
+        np.zeros(shape, np.int64),
+        np.full(shape, -1),
+        np.zeros((*shape, bins), bool),
+        np.zeros((*shape, width)),
+    )
+
+
 @kernel
 def descend(nodes: Nodes, by_column: Codes) -> Ints:
     """Finds the node at which each row ends. Many rows take each step together, to avoid mispredicted branches."""

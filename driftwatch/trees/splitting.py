@@ -22,10 +22,12 @@ from driftwatch.trees.histogram import unpack
 CHANCE_GAIN_OF_A_CATEGORY = 0.35
 #: For sorting, a category's mean is shrunk towards the node's by so many rows. A rule of thumb.
 CATEGORY_PRIOR_ROWS = 2
-#: A split must beat the min_size gain by this, which is only a margin for rounding error.
+#: A split must beat the least gain, and each earlier split, by this much, so that rounding error decides no tie.
 GAIN_TOLERANCE = 1e-9
 #: The most bins of a column that a tree is grown on, since a bin's number is one byte.
 MAX_BINS = 256
+#: A vectorised loop takes so many numbers at a time, and any that are left over one by one.
+VECTOR_LENGTH = 16
 U = np.uint64
 
 
@@ -35,7 +37,7 @@ class Limits(NamedTuple):
     criterion: Criterion
     depth: int
     leaf_size: float  # in rows, or in weight for gradients
-    gain: float  # the min_size that a split must gain
+    gain: float  # the least that a split must gain
     price: float = 0.0  # what the splits of a subtree must gain on average
 
 
@@ -50,27 +52,28 @@ class Scale(NamedTuple):
 class Scratch(NamedTuple):
     """Working arrays that the search for a split reuses from node to node."""
 
-    order: Ints
-    sizes: Ints
+    sizes: Ints  # of each bin of a column
+    order: Ints  # the column's bins that have rows, in the order in which they are cut
+    unsorted: Ints
+    ties: Ints
     keys: Floats
-    totals: Ints
+    costs: Floats  # of the cut after each bin in `order`
+    totals: Ints  # the node's cells
+    present: Ints  # the node's classes
     left: Ints
 
 
 @kernel
 def scratch_for(width: int) -> Scratch:
     """Allocates the working arrays for histograms with so many cells for each bin."""
-    integers = np.int64
+    by_bin, floats = np.empty((4, MAX_BINS + 1), np.int64), np.empty((2, MAX_BINS))
+    by_class = np.empty((3, width), np.int64)
     return Scratch(
-        np.empty(MAX_BINS + 1, integers),
-        np.empty(MAX_BINS, integers),
-        np.empty(MAX_BINS),
-        np.empty(width, integers),
-        np.empty(width, integers),
+        by_bin[0], by_bin[1], by_bin[2], by_bin[3], floats[0], floats[1], by_class[0], by_class[1], by_class[2]
     )
 
 
-@kernel
+@inlined
 def best_split(
     histogram: Ints,
     starts: Ints,
@@ -83,95 +86,149 @@ def best_split(
 ) -> tuple[int, float]:
     """Returns the best column to split on, or -1 for none, and the gain. It marks the bins that go left."""
     criterion, width = limits.criterion, scale.width
-    order, sizes, keys, totals, left = scratch
-    size = commonest = 0
+    sizes, order, costs, totals = scratch.sizes, scratch.order, scratch.costs, scratch.totals
+    size = commonest = classes = 0
+    weighted = 0.0
     for label in range(width):
         totals[label] = 0
         for code in range(starts[1]):
             totals[label] += histogram[code * width + label]
         size += totals[label]
         commonest = label if totals[label] > totals[commonest] else commonest
+        scratch.present[classes] = label
+        classes += totals[label] != 0
+        weighted += table[totals[label], WEIGHT] if width > 1 else 0.0
     part, size = unpack(totals[0]) if width == 1 else (totals[commonest], size)
-    left[:] = 0
-    unsplit_cost = (
-        _pair_cost(part, size, scale, table, criterion) if width == 1 else _cost(totals, left, size, table, criterion)
-    )
+    if criterion.kind == GRADIENT:
+        unsplit_cost = -0.5 * (part * scale.part_unit) ** 2 / (size * scale.size_unit + criterion.smoothing)
+    elif width == 1:
+        unsplit_cost = _two_class_cost(totals[0], table, criterion)
+    else:
+        unsplit_cost = _on_line(weighted, size, table, criterion)
     min_size = max(math.ceil(limits.leaf_size / scale.size_unit), 1)
     if size < 2 * min_size or (criterion.kind != GRADIENT and unsplit_cost <= max(limits.gain, limits.price)):
         return -1, 0.0
 
-    best_cost, best_column = unsplit_cost - limits.gain - GAIN_TOLERANCE, -1
+    best_cost, best_column = unsplit_cost - limits.gain, -1
     for column in range(len(ordered)):
-        start, bins = starts[column], starts[column + 1] - starts[column]
-        for code in range(bins):
-            sizes[code] = (
-                unpack(histogram[U(start + code)])[1] if width == 1 else _sum(histogram, (start + code) * width, width)
-            )
+        cells, bins = histogram[starts[column] * width :], starts[column + 1] - starts[column]
+        _fill_sizes(cells, bins, width, sizes)
         # Numbers are tried with the missing values last and, if there are any, first.
         for missing_first in range(2 if ordered[column] and sizes[0] else 1):
-            used = 0
-            for step in range(bins):
-                code = step if missing_first else step + 1 if step + 1 < bins else 0
-                order[U(used)] = code
-                used += sizes[U(code)] > 0
-            price = 0.0
+            used, price = _list_bins(sizes, bins, missing_first == 1, order), 0.0
             if not ordered[column]:
-                # By mean gradient, or by the share of a class: with two, the best split is a cut.
-                for position in range(used):
-                    code, overall = order[position], part * scale.part_unit / (size * scale.size_unit)
-                    own = (
-                        unpack(histogram[start + code])[0]
-                        if width == 1
-                        else histogram[(start + code) * width + commonest]
-                    )
-                    _insert(
-                        order,
-                        keys,
-                        position,
-                        code,
-                        (own * scale.part_unit + CATEGORY_PRIOR_ROWS * overall)
-                        / (sizes[code] * scale.size_unit + CATEGORY_PRIOR_ROWS),
-                    )
+                _sort_by_mean(cells, used, commonest, part * scale.part_unit / (size * scale.size_unit), scale, scratch)
                 price = CHANCE_GAIN_OF_A_CATEGORY * (used - 2)
-            left[:] = 0
-            pair = left_size = best_size = 0
-            best_cut = -1
+            if criterion.kind == GRADIENT:
+                _gradient_costs(cells, used, scale, criterion, scratch)
+            elif width == 1:
+                _two_class_costs(cells, used, table, criterion, scratch)
+            else:
+                _class_costs(cells, used, classes, size, table, criterion, scratch)
+            left_size = best_size = 0
+            best_cut, to_beat = -1, best_cost - price - GAIN_TOLERANCE
             for cut in range(used - 1):
-                code = order[cut]
-                left_size += sizes[U(code)]
-                if width == 1:
-                    pair += histogram[U(start + code)]
-                    own = unpack(pair)[0]
-                    cost = _pair_cost(own, left_size, scale, table, criterion)
-                    cost += _pair_cost(part - own, size - left_size, scale, table, criterion)
-                else:
-                    for label in range(width):
-                        left[label] += histogram[U((start + code) * width + label)]
-                    cost = _cost(left, None, left_size, table, criterion)
-                    cost += _cost(totals, left, size - left_size, table, criterion)
-                if cost + price < best_cost and min(left_size, size - left_size) >= min_size:
-                    best_cost, best_cut, best_size = cost + price, cut, left_size
+                left_size += sizes[U(order[cut])]
+                if costs[cut] < to_beat and min(left_size, size - left_size) >= min_size:
+                    to_beat, best_cut, best_size = costs[cut] - GAIN_TOLERANCE, cut, left_size
             if best_cut >= 0:
-                best_column = column
+                best_cost, best_column = costs[best_cut] + price, column
                 _mark_left(order, used, best_cut, ordered[column], 2 * best_size > size, goes_left)
     return best_column, unsplit_cost - best_cost
 
 
 @inlined
-def _pair_cost(part: int, size: int, scale: Scale, table: Floats, criterion: Criterion) -> float:
-    """Computes a node's cost from a packed pair: two classes, or gradients and Hessians."""
-    if criterion.kind == GRADIENT:
-        return -0.5 * (part * scale.part_unit) ** 2 / (size * scale.size_unit + criterion.smoothing)
-    return _on_line(table[U(part), WEIGHT] + table[U(size - part), WEIGHT], size, table, criterion)
+def _fill_sizes(cells: Ints, bins: int, width: int, sizes: Ints) -> None:
+    if width == 1:
+        for code in range(bins):
+            sizes[code] = unpack(cells[code])[1]
+    else:
+        for code in range(bins):
+            size = 0
+            for label in range(width):
+                size += cells[U(code * width + label)]
+            sizes[code] = size
 
 
 @inlined
-def _cost(counts: Ints, less: Ints | None, size: int, table: Floats, criterion: Criterion) -> float:
-    """Computes a node's cost from its class counts, after subtracting the counts in `less`."""
-    weighted = 0.0
-    for label in range(len(counts)):
-        weighted += table[U(counts[label] if less is None else counts[label] - less[label]), WEIGHT]
-    return _on_line(weighted, size, table, criterion)
+def _list_bins(sizes: Ints, bins: int, missing_first: bool, order: Ints) -> int:
+    """Lists the bins that have rows, and counts them."""
+    used = 0
+    for code in range(0 if missing_first else 1, bins):
+        order[U(used)] = code
+        used += sizes[U(code)] > 0
+    order[used] = 0
+    return used + int(sizes[0] > 0 and not missing_first)
+
+
+@inlined
+def _sort_by_mean(cells: Ints, used: int, label: int, overall: float, scale: Scale, scratch: Scratch) -> None:
+    """Sorts the listed bins stably by their mean gradient, or share of a class. With two, the best split is a cut."""
+    order, keys, ties = scratch.order, scratch.keys, scratch.ties
+    for position in range(used):
+        code = scratch.unsorted[position] = order[position]
+        part = unpack(cells[U(code)])[0] if scale.width == 1 else cells[U(code * scale.width + label)]
+        size = scratch.sizes[U(code)] * scale.size_unit
+        keys[position] = (part * scale.part_unit + CATEGORY_PRIOR_ROWS * overall) / (size + CATEGORY_PRIOR_ROWS)
+        ties[position] = 0
+    # Counting the lower keys has no branches to mispredict, and for so few is quicker than any sort.
+    padded = (used + VECTOR_LENGTH - 1) // VECTOR_LENGTH * VECTOR_LENGTH
+    for position in range(used, padded):
+        keys[U(position)] = np.inf
+    for position in range(used):
+        lower = 0
+        for other in range(padded):
+            lower += keys[other] < keys[position]
+        order[U(lower + ties[U(lower)])] = scratch.unsorted[position]
+        ties[U(lower)] += 1
+
+
+@inlined
+def _gradient_costs(cells: Ints, used: int, scale: Scale, criterion: Criterion, scratch: Scratch) -> None:
+    """Fills in each cut's cost from packed gradients and Hessians: -G² / 2(H + λ) for each side."""
+    factor, smoothing = -0.5 * scale.part_unit**2 / scale.size_unit, criterion.smoothing / scale.size_unit
+    left, (part, size) = 0, unpack(scratch.totals[0])
+    for cut in range(used - 1):
+        left += cells[U(scratch.order[cut])]
+        gradient, hessian = float(unpack(left)[0]), float(unpack(left)[1])
+        own, other = hessian + smoothing, size + smoothing - hessian
+        scratch.costs[cut] = factor * (gradient**2 * other + (part - gradient) ** 2 * own) / (own * other)
+
+
+@inlined
+def _two_class_costs(cells: Ints, used: int, table: Floats, criterion: Criterion, scratch: Scratch) -> None:
+    """Fills in each cut's cost from packed counts."""
+    left, total = 0, scratch.totals[0]
+    for cut in range(used - 1):
+        left += cells[U(scratch.order[cut])]
+        scratch.costs[cut] = _two_class_cost(left, table, criterion) + _two_class_cost(total - left, table, criterion)
+
+
+@inlined
+def _two_class_cost(pair: int, table: Floats, criterion: Criterion) -> float:
+    second, size = unpack(pair)
+    return _on_line(table[U(second), WEIGHT] + table[U(size - second), WEIGHT], size, table, criterion)
+
+
+@inlined
+def _class_costs(
+    cells: Ints, used: int, classes: int, size: int, table: Floats, criterion: Criterion, scratch: Scratch
+) -> None:
+    """Fills in each cut's cost from class counts. Only so many `classes` are present in the node."""
+    left, width, left_size = scratch.left, len(scratch.totals), 0
+    for slot in range(classes):
+        left[slot] = 0
+    for cut in range(used - 1):
+        code = scratch.order[cut]
+        own = other = (width - classes) * table[0, WEIGHT]
+        for slot in range(classes):
+            label = scratch.present[slot]
+            left[slot] = count = left[slot] + cells[U(code * width + label)]
+            own += table[U(count), WEIGHT]
+            other += table[U(scratch.totals[U(label)] - count), WEIGHT]
+        left_size += scratch.sizes[U(code)]
+        cost = _on_line(own, left_size, table, criterion)
+        scratch.costs[cut] = cost + _on_line(other, size - left_size, table, criterion)
 
 
 @inlined
@@ -180,23 +237,6 @@ def _on_line(weighted: float, size: int, table: Floats, criterion: Criterion) ->
     return float(
         table[U(size), BASE] - table[U(size), SLOPE] * (math.log(weighted) if criterion.kind == RENYI else weighted)
     )
-
-
-@inlined
-def _sum(values: Ints, start: int, count: int) -> int:
-    total = 0
-    for step in range(count):
-        total += values[U(start + step)]
-    return total
-
-
-@inlined
-def _insert(order: Ints, keys: Floats, position: int, code: int, key: float) -> None:
-    """Takes one step of an insertion sort of bins by their keys."""
-    while position and keys[U(position - 1)] > key:
-        keys[U(position)], order[U(position)] = keys[U(position - 1)], order[U(position - 1)]
-        position -= 1
-    keys[U(position)], order[U(position)] = key, code
 
 
 @inlined

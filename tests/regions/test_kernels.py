@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from driftwatch.regions import step_score
+from driftwatch.regions import box_scores, step_score
 from driftwatch.regions.scan import BEAM_WIDTH, MAX_CONDITIONS, MIN_REGION_ROWS, SEARCH_PENALTY, _list, _narrow, _search
 from driftwatch.stats.step_test import Timeline
 from driftwatch.trees.histogram import pack
@@ -79,6 +79,26 @@ def test_the_scan_finds_the_box_that_a_plain_beam_search_finds(random, two_sided
         found = _search(np.ascontiguousarray(by_column.T), by_column, starts, ORDERED, pairs, two_sided, steps)
         assert found == pytest.approx(score)
         assert steps[steps[:, 0] >= 0].tolist() == path
+
+
+@twin_of(box_scores._sums_inside)
+@pytest.mark.parametrize("rows", [0, 1, 300])
+def test_a_boxs_sums_are_those_of_its_rows(random, rows):
+    inside, pairs = random.random(rows) < 0.6, random.random((2, rows))
+    assert box_scores._sums_inside(inside, *pairs) == pytest.approx((*(pairs @ inside), inside.sum()))
+
+
+@twin_of(box_scores._sums_by_cut)
+@pytest.mark.parametrize("rows", [0, 1, 300])
+@pytest.mark.parametrize("upper", [False, True])
+def test_each_bound_keeps_the_rows_on_its_side_and_those_without_a_value(random, rows, upper):
+    values, inside = random.choice([np.nan, *range(9)], rows), random.random(rows) < 0.6
+    pairs, order = random.random((2, rows)), np.argsort(values)
+    distinct, sums = box_scores._sums_by_cut(order, values[order], inside, *pairs, upper)
+    assert distinct.tolist() == np.unique(values[inside & ~np.isnan(values)]).tolist()
+    kept = [inside & (values <= bound if upper else values > bound) for bound in distinct[:-1]]
+    expected = [(*(pairs @ (each | inside & np.isnan(values))), each.sum()) for each in kept]
+    np.testing.assert_allclose(sums.T, np.reshape(expected, (-1, 3)))
 
 
 # The scan for steps

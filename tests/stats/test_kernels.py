@@ -5,7 +5,8 @@ import pytest
 
 from driftwatch.stats.autocorrelation import LAG_TESTS, MIN_VARIANCE, _correlate, _summarise
 from driftwatch.stats.permutation import _block_sums
-from driftwatch.stats.propensity import _group_means, _paired
+from driftwatch.stats.propensity import _group_means, _paired, _permuted
+from driftwatch.trees.histogram import pack
 from tests.twins import twin_of
 
 
@@ -14,6 +15,16 @@ from tests.twins import twin_of
 def test_evidence_is_paired_with_the_mean_of_its_square_and_its_variance(random, rows):
     evidence, variance = random.normal(size=rows), random.random(rows)
     np.testing.assert_allclose(_paired(evidence, variance), [evidence, (evidence**2 + variance) / 2])
+
+
+@twin_of(_permuted)
+@pytest.mark.parametrize("rows", [0, 1, 100])
+def test_permuted_evidence_is_packed_as_any_other(random, rows):
+    scale, variance, multipliers = random.normal(size=rows), random.random(rows), random.normal(size=7)
+    block = random.integers(7, size=rows)
+    values, *units = _permuted(scale, variance, multipliers, block)
+    expected, *expected_units = pack(*_paired(scale * multipliers[block], variance))
+    assert (values.tolist(), units) == (expected.tolist(), expected_units)
 
 
 @twin_of(_group_means)

@@ -10,7 +10,7 @@ from driftwatch.trees import binning, boosting, forest, grower, pruning
 from driftwatch.trees.binning import Binned, Bins, CategoryBins, NumberBins
 from driftwatch.trees.criteria import DAROCZY, GRADIENT, QUADRATIC, RENYI, SHANNON, Criterion, cost_table
 from driftwatch.trees.histogram import count_classes, pack, sum_packed
-from driftwatch.trees.nodes import Nodes, descend
+from driftwatch.trees.nodes import Nodes, blank_nodes, descend
 from driftwatch.trees.splitting import (
     CATEGORY_PRIOR_ROWS,
     CHANCE_GAIN_OF_A_CATEGORY,
@@ -69,7 +69,7 @@ def naive_histogram(binned, rows, cells):
     return histogram.ravel()
 
 
-@twin_of(count_classes, sum_packed, grower._fill_histogram)
+@twin_of(count_classes, sum_packed)
 @pytest.mark.parametrize("size", [0, 1, 200, 201])
 @pytest.mark.parametrize("width", [1, 3])
 def test_a_histogram_adds_up_its_rows_and_nothing_older(random, size, width):
@@ -159,16 +159,48 @@ def test_rows_that_descend_together_end_where_each_would_alone(random, forks, wi
         assert descend(nodes, binned.by_column).tolist() == [naive_descend(nodes, row) for row in binned.by_column.T]
 
 
-@twin_of(boosting._gradients)
-def test_gradients_are_those_of_the_logistic_loss(random):
-    log_odds, outcome = np.append(random.normal(0, 3, 200), [-30, 30]), random.choice([0, 0.3, 1], 202)
-    probability = 1 / (1 + np.exp(-log_odds))
-    packed = boosting._gradients(outcome, np.exp(log_odds), np.ones(len(outcome)))
-    np.testing.assert_allclose(
-        unpacked(packed.values) * [packed.first_unit, packed.second_unit],
-        np.column_stack([outcome - probability, probability * (1 - probability)]),
-        atol=1e-6,
-    )
+def grown_on_gradients(binned, rows, pairs, limits):
+    nodes, table = blank_nodes((2 ** (limits.depth + 1),), BINS.widest, 2), cost_table(limits.criterion, 2, 0)
+    scale = Scale(1, pairs.first_unit, pairs.second_unit)
+    grower.grow_into(binned.codes, BINS.starts, BINS.ordered, rows.copy(), pairs.values, scale, table, limits, nodes)
+    return nodes
+
+
+def naive_boosting(binned, outcome, fold, weights):
+    """Gives each model's odds in the best round. It trusts the grower and the step, which have their twins."""
+    known, limits = np.flatnonzero(fold >= 0), boosting.BOOSTED_TREE_LIMITS
+    base = (weights[known] @ outcome[known] + 0.5) / (weights[known].sum() + 1)
+    odds = np.full((fold.max() + 1, len(outcome)), base / (1 - base))
+    best, lowest, idle_rounds = None, np.inf, 0
+    while True:
+        chances = odds / (1 + odds)
+        truth, held_out = outcome[known], chances[fold[known], known]
+        loss = -weights[known] @ (truth * np.log(held_out) + (1 - truth) * np.log(1 - held_out))
+        noise = ((truth - held_out) ** 2).sum() / (held_out @ (1 - held_out)) if (truth % 1).any() else 1.0
+        idle_rounds = 0 if loss < lowest - noise else idle_rounds + 1
+        if loss < lowest:
+            best, lowest = odds.copy(), loss
+        if idle_rounds == boosting.EARLY_STOPPING_ROUNDS:
+            return best
+        for model, chance in enumerate(chances):
+            pairs = pack(weights * (outcome - chance), weights * chance * (1 - chance))
+            nodes = grown_on_gradients(binned, known[fold[known] != model], pairs, limits._replace(gain=noise))
+            boosting._take_step(nodes, binned.codes, odds[model])
+
+
+@twin_of(boosting._boost, boosting._take_steps, boosting._tree)
+@pytest.mark.parametrize("is_fractional", [False, True])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_boosting_follows_the_logistic_loss_until_the_held_out_rows_gain_nothing(random, is_fractional, is_weighted):
+    binned, fold = random_table(1500, random), random.integers(-1, 3, 1500)
+    outcome = np.abs(random_classes(binned, 2, random) - is_fractional * random.uniform(0, 0.4, 1500))
+    weights = random.choice([1.0, 2.5], 1500) if is_weighted else np.ones(1500)
+    odds = naive_boosting(binned, outcome, fold, weights)
+    trees, expected = boosting.fit_boosted_trees(binned, outcome, fold, weights=weights)
+    chances = odds / (1 + odds)
+    np.testing.assert_allclose(expected, np.where(fold < 0, chances.mean(axis=0), chances[fold, range(1500)]), 1e-6)
+    np.testing.assert_allclose(np.log(trees.base_odds * trees.factors(binned)), np.log(odds).mean(axis=0), atol=1e-6)
+    assert expected.std() > 0.02
 
 
 @twin_of(boosting._take_step)
@@ -178,7 +210,7 @@ def test_a_boosting_step_adds_each_leafs_clipped_newton_step_to_the_log_odds(ran
     gradient, hessian = nodes.totals[[naive_descend(nodes, row) for row in binned.codes]].T
     steps = np.clip(gradient / (hessian + 5), -boosting.MAX_NEWTON_STEP, boosting.MAX_NEWTON_STEP)
     odds = np.exp(log_odds)
-    boosting._take_step(nodes, binned.by_column, 5.0, odds)
+    boosting._take_step(nodes, binned.codes, odds)
     np.testing.assert_allclose(np.log(odds), log_odds + boosting.LEARNING_RATE * steps, atol=1e-12)
 
 
@@ -286,7 +318,7 @@ CRITERIA = [
 ]
 
 
-@twin_of(best_split, scratch_for)
+@twin_of(scratch_for)
 @pytest.mark.parametrize(("classes", "criterion"), CRITERIA)
 def test_the_split_is_the_best_of_all_that_are_allowed(random, classes, criterion):
     for rows, leaf_size, price in product([1, 2, 12, 40, 150], [1.0, 15.0], [0.0, 9.0]):
@@ -320,7 +352,7 @@ def nested(nodes, node=0):
     return [nodes.totals[node].tolist(), nodes.column[node], nodes.goes_left[node].tolist(), *children]
 
 
-@twin_of(grower._grow)
+@twin_of(grower.grow_into)
 @pytest.mark.parametrize("classes", [0, 2, 4])
 @pytest.mark.parametrize(("size", "depth", "price"), [(1, 3, 0.0), (200, 1, 0.0), (200, 4, 0.0), (200, 8, 5.0)])
 def test_a_tree_is_the_one_that_plain_recursion_grows(random, classes, size, depth, price):
@@ -329,7 +361,7 @@ def test_a_tree_is_the_one_that_plain_recursion_grows(random, classes, size, dep
     if classes:
         nodes = grower.grow_on_classes(problem.binned, rows, problem.totals.argmax(axis=1), classes, limits)
     else:
-        nodes = grower.grow_on_gradients(problem.binned, rows, pack(*problem.totals.T.copy()), limits)
+        nodes = grown_on_gradients(problem.binned, rows, pack(*problem.totals.T.copy()), limits)
     assert nested(nodes) == naive_grow(problem, rows, limits)
 
 
