@@ -43,8 +43,8 @@ from driftwatch.table.parsing.vector_cells import COMPOUND, MIN_DIMENSIONS, VECT
 
 #: Topics are sought in so many components, which so many rounds find with so many more. Rules of thumb.
 COMPONENTS, POWER_ROUNDS, SPARE_COMPONENTS = 48, 2, 8
-#: A component is scaled by its spread to this power: half way to whitening, so that a small topic counts too.
-WHITENING = -0.5
+#: A component is scaled by its spread to this power: part of the way to whitening, so that a small topic counts too.
+WHITENING = -0.25
 #: The components and the distance are learnt from so many numbers at most, but from no fewer rows than this.
 MAX_FITTED_NUMBERS, MIN_FITTED_ROWS = 2_400_000, 1000
 #: Each half of the reference has up to so many centres for the distance. A rule of thumb.
@@ -77,7 +77,7 @@ class Vector(DerivedType):
 
     name = "vector"
     examples = tuple(np.random.default_rng(0).normal(size=(12, MIN_DIMENSIONS)).tolist())
-    DIVISIONS = (60, 30, 45, 60, 75, 90, 105, 120)
+    DIVISIONS = (60, 80, 110, 140, 170, 200)
     OTHER_COLUMNS: ClassVar[dict[str, TypeName]] = {"distance": "number", "norm": "number"}
 
     @classmethod
