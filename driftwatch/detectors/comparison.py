@@ -38,7 +38,9 @@ class Verdict:
         return self.p_value is not None
 
     def to_dict(self) -> dict[str, Any]:
-        optional = {name: value for name, value in asdict(self).items() if value}
+        optional = {
+            name: dict(value) if isinstance(value, Mapping) else value for name, value in vars(self).items() if value
+        }
         return {"detected": self.detected, "p_value": self.p_value, **optional}
 
 

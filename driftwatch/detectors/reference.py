@@ -48,6 +48,7 @@ class Reference:
         #: Where the numeric slices are cut. All its parts share them, so that a slice is the same in each window.
         self.cuts = cuts_in(rows, schema.slices) if cuts is None else cuts
         self._gains: dict[frozenset[str], float] = {}
+        self._latest_part: Reference | None = None
 
     @classmethod
     def learn(
@@ -68,6 +69,12 @@ class Reference:
     def part(self, rows: Rows) -> "Reference":
         """Makes a reference of other rows, such as some of this one's, under the same bins."""
         return self.factory()(rows)
+
+    def latest_part(self, rows: Rows) -> "Reference":
+        """Does so for some of its own rows, and keeps the result for as long as the next ones are the same."""
+        if not self._latest_part or self._latest_part.rows.stamps.tobytes() != rows.stamps.tobytes():
+            self._latest_part = self.part(rows)
+        return self._latest_part
 
     def factory(self) -> Callable[[Rows], "Reference"]:
         """Gives a function that makes references under the same bins, and that holds no rows itself."""

@@ -10,6 +10,7 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
+from driftwatch.compute.quantiles import quantiles_of_sorted
 from driftwatch.detectors.comparison import Band, Comparison
 from driftwatch.overlay.affinity import Affinities
 
@@ -39,9 +40,12 @@ def ordinary_band(by_chance: Band, shortfalls: Sequence[Affinities]) -> Band:
     if len(shortfalls) < MIN_QUIET_WINDOWS:
         return by_chance
     chance_width = np.subtract(by_chance.expected, by_chance.floor)
-    known = (own[~np.isnan(own)] for own in np.transpose(shortfalls))
+    known = (own[~np.isnan(own)] for own in map(np.sort, zip(*shortfalls, strict=True)))
     usual, spread = np.transpose(
-        [(max(np.median(own), 0), own.std()) if len(own) >= MIN_QUIET_WINDOWS else (0, 0) for own in known]
+        [
+            (max(*quantiles_of_sorted(own, 0.5), 0), own.std()) if len(own) >= MIN_QUIET_WINDOWS else (0, 0)
+            for own in known
+        ]
     )
     width = usual + np.maximum(FLOOR_DEVIATIONS * spread, chance_width)
     is_wider = width > MIN_WIDENING * chance_width

@@ -334,7 +334,12 @@ class Pipeline:
         return self._redacted(event for batch in batches for event in self._route(batch))
 
     def _redacted(self, events: Iterable[Event]) -> list[Event]:
-        return [replace(event, details=self.redaction_for(event.monitor).applied(event.details)) for event in events]
+        redacted, known = [], Redaction()
+        for event in events:
+            own = self.redaction_for(event.monitor)
+            known = known if own == known else own  # it remembers its answers
+            redacted.append(replace(event, details=known.applied(event.details)))
+        return redacted
 
     @property
     def _engines(self) -> list[Engine]:

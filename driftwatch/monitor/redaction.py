@@ -7,6 +7,7 @@ import hashlib
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache, partial
 from typing import Any, Self
 
 from driftwatch.compute.caching import cached_property
@@ -24,6 +25,8 @@ from driftwatch.table.settings import ColumnSettings, covers
 
 #: The hex digits of a pseudonym. Two of a hundred classes share one about once in 3,400 monitors.
 PSEUDONYM_DIGITS = 6
+#: A redaction remembers its answers for so many classes, and for so many fields.
+CACHED_ANSWERS = 256
 
 _PSEUDONYM = re.compile(r"<hidden [\da-f]+>$")
 #: The keys of results and events under which fields are named: in a text, in a list, or as the keys of a mapping.
@@ -74,6 +77,8 @@ class Redaction:
 
     def applied(self, document: Any) -> Any:
         """Copies a result, an event or a part of one, with only what may be shown."""
+        if isinstance(document, str | int | float):
+            return document
         if isinstance(document, list):
             return [self.applied(each) for each in document]
         if not isinstance(document, Mapping):
@@ -99,7 +104,11 @@ class Redaction:
             return rule, sql
         return rewritten(rule, sql, hidden, self.field_name)
 
-    def class_name(self, name: str) -> str:
+    @cached_property
+    def class_name(self) -> Callable[[str], str]:
+        return lru_cache(CACHED_ANSWERS)(self._class_name)
+
+    def _class_name(self, name: str) -> str:
         label = self.settings.label or ""
         # The classes of a quantity are ranges, such as `5 < price <= 10`.
         bounds = re.fullmatch(rf"(?:(\S+) < )?{re.escape(shown(label))} (?:(?:<=|>|=) (\S+)|is present)", name)
@@ -140,11 +149,12 @@ class Redaction:
         """Says whether a column has come to be ignored. What was stored before may still name it."""
         return any(covers(pattern, name) for pattern in self.settings.ignore) and not self.settings.needs(name)
 
-    def _test_for(self, name: str) -> ValueTest:
-        return may_be_shown(name, self.settings, None)
+    @cached_property
+    def _test_for(self) -> Callable[[str], ValueTest]:
+        return lru_cache(CACHED_ANSWERS)(partial(may_be_shown, privacy=self.settings, company=None))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leaves out the cached test, a closure that pickle would refuse."""
+        """Leaves out the cached tests, closures that pickle would refuse."""
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property

@@ -124,6 +124,10 @@ class Categories:
 
     def as_numbers(self) -> Numbers:
         """Reads the text as numbers. A date counts as its Unix time, and other text as missing."""
+        return self._numbers
+
+    @cached_property
+    def _numbers(self) -> Numbers:
         return Numbers(self.lookup(number_or_moment_in, np.nan))
 
     def counts(self) -> dict[str, int]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from driftwatch.compute.arrays import Floats
 from driftwatch.compute.kernels import kernel
+from driftwatch.compute.quantiles import quantiles_of_sorted
 from driftwatch.rules.conditions import Interval
 from driftwatch.rules.rounding import roundest
 
@@ -42,8 +43,8 @@ def rescaling_of(name: str, reference: Floats, current: Floats) -> tuple[Interva
         run = after[indices[trimmed] : indices[-1 - trimmed] + 1]
         # Where only some producers changed, their rows are mixed in with good ones.
         for part in (run, after[beyond]):
-            quartiles = np.quantile(part, [0.25, 0.5, 0.75])
-            factor, spread = float(quartiles[1]) / float(middle), np.log(quartiles[2] / quartiles[0])
+            quartiles = quantiles_of_sorted(np.sort(part), 0.25, 0.5, 0.75)
+            factor, spread = quartiles[1] / float(middle), np.log(quartiles[2] / quartiles[0])
             is_far = factor >= MIN_RESCALING if upward else factor <= 1 / MIN_RESCALING
             if is_far and _is_alike(spread, np.log(high / low)):
                 return _beyond(name, reference, least, most, upward), factor

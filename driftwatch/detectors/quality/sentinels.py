@@ -9,6 +9,7 @@ import re
 import numpy as np
 
 from driftwatch.compute.arrays import Floats
+from driftwatch.compute.quantiles import quantiles_of_sorted
 
 # The figures are rules of thumb.
 #: A sentinel is so many times as common as it was in the reference.
@@ -45,13 +46,13 @@ def sentinel_in(reference: Floats, ordered: Floats, min_rows: float) -> float | 
 
 def _stands_apart(value: float, rows: int, before: Floats, after: Floats) -> bool:
     """Says whether a value that so many rows have is foreign to the other values, those `before` and those `after`."""
-    if not len(distinct := np.unique(before)):
+    if not len(before := np.sort(before)):
         return False
-    if value < 0 <= distinct[0] and 2 * np.count_nonzero(after < 0) < rows:
+    if value < 0 <= before[0] and 2 * np.count_nonzero(after < 0) < rows:
         return True
-    low, high = np.quantile(before, RANGE_QUANTILES).tolist()
-    beyond, width = max(low - value, value - high), high - low
-    near = MIN_FAR_STEPS * float(np.median(np.diff(distinct))) if len(distinct) > 1 else 0.0
+    low, high = quantiles_of_sorted(before, *RANGE_QUANTILES)
+    beyond, width, steps = max(low - value, value - high), high - low, before[1:] - before[:-1]
+    near = MIN_FAR_STEPS * quantiles_of_sorted(np.sort(steps[steps > 0]), 0.5)[0] if steps.any() else 0.0
     if value in _LONG_NINES or beyond > MIN_HUGE_RATIO * max(abs(low), abs(high), 1):
         is_far = True
     elif _CUSTOMARY.fullmatch(f"{value:.12g}"):

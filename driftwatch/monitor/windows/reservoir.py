@@ -81,7 +81,8 @@ class Reservoir:
                 )
             raw = raw.take(draws_of(raw) <= limits)
         if len(raw):
-            self.parts.append(Chunk(rows := typed(raw)))
+            # Raw rows still list the texts of their whole batch, which would be weighed again for each part.
+            self.parts.append(Chunk(rows := typed(raw) if self._width else concatenate([typed(raw)])))
             self._added_cells += footprint(rows) if self.size else 0
         if self.size and (
             sum(map(len, self.parts)) > MAX_OVERFILL * self.size
