@@ -109,6 +109,8 @@ class Samples:
     model_is_watched: bool = False
     #: Whether the current rows still wait for labels. Those that have come are then no fair sample.
     labels_are_out: bool = False
+    #: The kinds that a monitor leaves to the stream's past at this window, each with the reason.
+    postponed: Mapping[str, str] = field(default_factory=dict)
     _results: dict[str, TestResult] = field(default_factory=dict)
     _causes: dict[str, str | None] = field(default_factory=dict)
 

@@ -91,6 +91,7 @@ def evaluate(
     band_is_kept: bool = False,
     model_is_watched: bool = False,
     labels_are_out: bool = False,
+    postponed: Mapping[str, str] | None = None,
 ) -> Evaluation:
     """Compares the `current` rows, which the reference's schema has typed, with the reference.
 
@@ -133,7 +134,15 @@ def evaluate(
     bins = reference.bins.extended(current)
     pooled = pooled if bins is reference.bins else replace(pooled, binned=bins.apply(pooled.rows))
     samples = Samples(
-        reference, pooled, sensitivity, null_model, DETECTORS, states or {}, model_is_watched, labels_are_out
+        reference,
+        pooled,
+        sensitivity,
+        null_model,
+        DETECTORS,
+        states or {},
+        model_is_watched,
+        labels_are_out,
+        postponed or {},
     )
     results = {kind: samples.result_of(kind).amended(explained_by=samples.cause_of(kind)) for kind in DETECTORS}
     if not has_a_varying_column(pooled.rows, schema.features):

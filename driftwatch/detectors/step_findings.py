@@ -21,6 +21,9 @@ from driftwatch.stats.power import MAX_DETECTABLE_SHARE, rounded_share
 from driftwatch.stats.propensity import Contrast
 from driftwatch.stats.statistic import Statistic
 
+#: A quiet verdict is that of the step test if that would see a change so many times smaller. A rule of thumb.
+MIN_SIGHT_RATIO = 2
+
 
 def finding_of_step(step: Step, history: History, reference: Reference) -> Finding:
     """Describes a step. Its `reference` figures are those of its baseline."""
@@ -48,7 +51,10 @@ def with_quiet_verdicts(evaluation: Evaluation, others: Mapping[str, Verdict]) -
         own = drift[kind]
         if other.detectable is None or other.detectable > MAX_DETECTABLE_SHARE:
             continue
-        if own.detectable is not None:
+        is_quiet = not (own.detected or own.ordinary or own.negligible)
+        if own.detectable is not None and is_quiet and own.detectable > MIN_SIGHT_RATIO * other.detectable:
+            drift[kind] = replace(other, apart_from={**other.apart_from, **own.apart_from})
+        elif own.detectable is not None:
             if other.detectable < own.detectable:
                 drift[kind] = replace(
                     own, detectable=other.detectable, apart_from={**other.apart_from, **own.apart_from}

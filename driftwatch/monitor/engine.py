@@ -31,6 +31,7 @@ from driftwatch.monitor.reference.narrowing import features_of, narrowed
 from driftwatch.monitor.reference.provisional import provisional_comparison
 from driftwatch.monitor.reference.renewal import Renewal, renewed
 from driftwatch.monitor.reference.versions import ReferenceArchive, ReferenceVersion, version_of
+from driftwatch.monitor.search_schedule import is_search_due
 from driftwatch.monitor.serialization import comparison_from_record, comparison_to_record
 from driftwatch.monitor.settings import EngineSettings
 from driftwatch.monitor.stages.base import RECORDS
@@ -478,9 +479,9 @@ class Engine:
         assert evaluator is not None
         if (closed := window.slide(now)) is None:
             return
-        latest = [(closed.parts[-1], closed.end if window.spec.by_time else math.nan)]
+        last = [(closed.parts[-1], closed.end if window.spec.by_time else math.nan)]
         # The first window by rows has been filled in one go.
-        for hop, end in hops_of(latest[0][0], window.spec) if window.hops == 1 and not window.spec.by_time else latest:
+        for hop, end in hops_of(last[0][0], window.spec) if window.hops == 1 and not window.spec.by_time else last:
             evaluator.remember(hop, end)
         # A candidate is always followed up, so a slower pace delays an incident but loses none that was seen.
         if window.hops % self._pace and not (evaluator.has_candidates or self._model.has_a_candidate):
@@ -492,7 +493,8 @@ class Engine:
                 self._use(evaluator := narrower)
             had_aged, before = evaluator.has_aged, self._reported(evaluator.open_incidents)
             known = [each.id for each in self._open_incidents]
-            comparison, changes = evaluator.evaluate(rows, start, end, self.row, _known(self.time), self._past)
+            latest = None if is_search_due(self.evaluations, window.spec) else self._latest
+            comparison, changes = evaluator.evaluate(rows, start, end, self.row, _known(self.time), self._past, latest)
             own = ModelWindow(
                 self.lane, rows, start, end, self.row, _known(self.time), evaluator.is_part_of_a_day(start, end)
             )

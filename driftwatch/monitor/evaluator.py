@@ -34,6 +34,7 @@ from driftwatch.monitor.reference.aging import OLD_AGE, aged_by, with_ordinary, 
 from driftwatch.monitor.reference.date_parts import same_hours, without_date_parts
 from driftwatch.monitor.reference.model_baseline import GATHERING, ModelBaseline, version_in
 from driftwatch.monitor.reference.versions import ReferenceVersion
+from driftwatch.monitor.search_schedule import postponed_searches
 from driftwatch.monitor.serialization import band_from_record, band_to_record, check_is_known
 from driftwatch.monitor.settings import EngineSettings
 from driftwatch.monitor.windows.periods import OpenPeriod, hops_of
@@ -192,9 +193,19 @@ class Evaluator:
         return other
 
     def evaluate(
-        self, rows: Rows, start: float, end: float, row: int, time: float | None, past: list[PastConcept]
+        self,
+        rows: Rows,
+        start: float,
+        end: float,
+        row: int,
+        time: float | None,
+        past: list[PastConcept],
+        latest: Comparison | None,
     ) -> tuple[Comparison, list[IncidentChange]]:
-        """Evaluates the window from the time `start` to `end`, which are NaN without times. It may add to `past`."""
+        """Evaluates the window from the time `start` to `end`, which are NaN without times. It may add to `past`.
+
+        If the `latest` window's comparison is given, this one need not be searched; see `search_schedule`.
+        """
         whole, schema = self.reference, self.version.schema
         if schema.prediction and (whole.has_borrowed_predictions or not whole.has_predictions):
             is_full = not self._spec.by_time or end - start >= self._spec.length
@@ -204,7 +215,8 @@ class Evaluator:
             rows = self._baseline.typed(rows, schema)
         season = None if math.isnan(start) else self.seasonality
         matched, rows = at_matched_rates(self.matched_rows(rows, start, end), rows.only(schema.names), schema.label)
-        reference = whole if matched is whole.rows else whole.part(matched)
+        reference = whole if matched is whole.rows else whole.latest_part(matched)
+        postponed = postponed_searches(latest, rows, self.steps, self._trackers) if latest else {}
         evaluation = evaluate(
             reference,
             rows,
@@ -216,6 +228,7 @@ class Evaluator:
             band=self._band(matched, rows),
             band_is_kept=True,
             model_is_watched=True,
+            postponed=postponed,
         )
         comparison = evaluation.comparison
         self._detector_states |= evaluation.states
@@ -263,6 +276,9 @@ class Evaluator:
             )
         )
         reported = [each for incident in self.open_incidents for each in incident.hypotheses]
+        if latest:
+            carried = (each for each in latest.ordinary if each.kind in postponed)
+            comparison = replace(comparison, ordinary=(*carried, *comparison.ordinary))
         comparison = with_ordinary(comparison, self.steps.creep.ordinary, reported, evaluation.pooled.rows)
         comparison = with_verdicts(comparison, evaluation.pooled)
         if not self._spec.by_time or end - start >= self._spec.length:

@@ -47,6 +47,8 @@ class ConceptDetector(Detector):
     def test(self, samples: Samples) -> TestResult:
         if reason := why_labels_are_unusable(samples):
             return not_judged(reason)
+        if reason := samples.postponed.get(self.kind):
+            return out_of_reach(reason, dict.fromkeys(broken_features(samples), BROKEN))
         return _test_labels(samples, broken_features(samples), samples.result_of("covariate").verdict)
 
     def plant(self, table: Table, random: np.random.Generator) -> Table:

@@ -54,6 +54,8 @@ class CovariateDetector(Detector):
     step_test = CovariateSteps()
 
     def test(self, samples: Samples) -> TestResult:
+        if reason := samples.postponed.get(self.kind):
+            return out_of_reach(reason, dict.fromkeys(broken_features(samples), BROKEN))
         pooled = samples.pooled.plain
         apart = dict.fromkeys(_clocks_of_the_current_rows(pooled), CLOCK_REASON)
         # One gap is too little to call a column broken, but would pass for autocorrelation and hide the others' drift.

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from driftwatch.detectors.comparison import Verdict
+from driftwatch.detectors.history.base import StepResult
 from driftwatch.detectors.history.periods import History, PastPeriod, Step
 from driftwatch.detectors.history.residuals import add_residuals, is_derived
 from driftwatch.detectors.reference import Reference
@@ -26,7 +27,7 @@ from driftwatch.monitor.incidents.step_following import (
 from driftwatch.monitor.incidents.tracker import IncidentTracker
 from driftwatch.monitor.incidents.window_evaluation import WindowEvaluation
 from driftwatch.monitor.serialization import finding_from_record, hypothesis_from_record, hypothesis_to_record
-from driftwatch.monitor.windows.periods import OpenPeriod
+from driftwatch.monitor.windows.periods import MIN_PERIOD_ROWS, OpenPeriod
 from driftwatch.regions.findings import Hypothesis
 from driftwatch.store.records import (
     PastPeriodRecord,
@@ -70,6 +71,28 @@ class StepTracker:
             self.history.append(rows)
             add_residuals(self.history)
 
+    def preview(self, first_row: int) -> dict[str, Verdict] | None:
+        """Gives the quiet verdicts that `step` is about to give for a window that begins at a row.
+
+        None means that it needs the window's own findings: for a new step, to redraw or to explain a known one, or
+        because a period's worth of rows is not tested yet.
+        """
+        history, waiting = self.history, self._period.chunk
+        if len(history) < MIN_TESTED_PERIODS or (waiting and len(waiting) >= MIN_PERIOD_ROWS):
+            return None
+        for each in history.lasting_steps:
+            is_redrawn = DETECTORS[each.hypothesis.kind].prefers_tight_rules and self._is_filled(each, first_row)
+            if is_redrawn or (each.explained_until > 0 and DETECTORS[each.hypothesis.kind].needs_features):
+                return None
+        if not self.has_new_period:
+            return self.verdicts
+        results = self._results()
+        for kind, result in results.items():
+            for step in result.steps:
+                if not any(step_tests()[kind].is_edge_of(history, step, each) for each in history.steps_in(kind)):
+                    return None
+        return quiet_verdicts(results, 0, "past")
+
     def step(
         self, window: WindowEvaluation, reference: Reference, trackers: Collection[IncidentTracker]
     ) -> list[IncidentChange]:
@@ -80,7 +103,7 @@ class StepTracker:
         redrawable = {each.id for each in self.open if each.updates < MAX_RULE_UPDATES}
         history.steps = [
             as_the_window_draws_it(each, history, anchor, window)
-            if each.incident in redrawable and self._is_filled(each, window)
+            if each.incident in redrawable and self._is_filled(each, window.first_row)
             else each
             for each in history.steps
         ]
@@ -107,7 +130,7 @@ class StepTracker:
     def end_window(self, window: WindowEvaluation, kind: str) -> str | None:
         """Notes that a window is done with, and names the newest incident of a kind that it was the first to lie in."""
         steps = (each for each in self.history.steps_in(kind) if each.lasts)
-        filled = [each.incident for each in steps if each.incident and self._is_filled(each, window)]
+        filled = [each.incident for each in steps if each.incident and self._is_filled(each, window.first_row)]
         self._window_start = window.first_row
         return filled[-1] if filled else None
 
@@ -166,12 +189,23 @@ class StepTracker:
         self.open = [each for each in incidents if each.findings]
         return [each for each in incidents if not each.findings]
 
-    def _is_filled(self, step: Step, window: WindowEvaluation) -> bool:
-        return self._window_start < step.first_row <= window.first_row
+    def _is_filled(self, step: Step, first_row: int) -> bool:
+        return self._window_start < step.first_row <= first_row
+
+    def _results(self) -> dict[str, StepResult]:
+        """Tests the latest period, once for as long as the known steps stay the same."""
+        history, level = self.history, self._sensitivity.level
+        known = (
+            history.next_number,
+            len(history),
+            *((each.hypothesis, each.start, each.end) for each in history.steps),
+        )
+        return history.remembered(
+            "results", known, lambda: {kind: test.find(history, level) for kind, test in step_tests().items()}
+        )
 
     def _find_steps(self, admission: StepAdmission) -> None:
-        level = self._sensitivity.level
-        results = {kind: test.find(self.history, level) for kind, test in step_tests().items()}
+        level, results = self._sensitivity.level, self._results()
         self.verdicts = quiet_verdicts(results, level, "past")
         highest = {kind: round(each.highest_z, 2) for kind, each in results.items() if each.highest_z is not None}
         self.history.periods[-1] = replace(self.history.periods[-1], highest_z=highest)
