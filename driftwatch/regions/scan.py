@@ -147,12 +147,13 @@ def _search(
 @kernel
 def _narrow(codes: Codes, step: Ints, whole: Bools, part: Bools) -> int:
     """Marks the rows of the `whole` whose codes in one column pass the step, and counts them."""
-    low, high, negated, size = np.uint8(step[1]), np.uint8(step[2]), step[3] == 1, 0
+    low, high, negated = np.uint8(step[1]), np.uint8(step[2]), step[3] == 1
+    size = np.uint32(0)  # narrow, so that a vector counts more rows at a time
     for row in range(len(codes)):
         part[row] = whole[row] & (((codes[row] >= low) & (codes[row] <= high)) != negated)
     for row in range(len(codes)):
-        size += part[row]
-    return size
+        size = np.uint32(size + np.uint32(part[row]))
+    return int(np.int64(size))
 
 
 @kernel

@@ -24,6 +24,8 @@ STOPPING_STAGES = ((3, math.inf, math.inf), (6, 40, math.inf), (12, 15, 1e8), (2
 CLEARLY_ORDINARY_P_VALUE = 0.5
 #: A level this high is only for screening, and so many permutations are enough. Rules of thumb.
 ROUGH_LEVEL, ROUGH_PERMUTATIONS = 0.05, 6
+#: Screening stops even sooner at a p-value under this. A rule of thumb.
+CLEARLY_STRIKING_P_VALUE = 1e-6
 #: With more kinds of evidence than this, each permutation scans only some of them, in turn. A rule of thumb.
 MAX_SCANS_PER_PERMUTATION = 4
 #: Half the scale of 2 that the maximum of many chi-squares with one degree of freedom tends to. A rule of thumb.
@@ -92,7 +94,7 @@ def scan_test(contrast: Contrast, evidences: Sequence[Evidence], two_sided: bool
         null = Gumbel.fit(np.array(scores), len(evidences) / group)
         p_value = null.p_value(scans[which].score)
         if (
-            (level >= ROUGH_LEVEL and permutations >= ROUGH_PERMUTATIONS)
+            (level >= ROUGH_LEVEL and (permutations >= ROUGH_PERMUTATIONS or p_value < CLEARLY_STRIKING_P_VALUE))
             or p_value > min(level * ordinary, CLEARLY_ORDINARY_P_VALUE)
             or p_value * extreme < level
         ):

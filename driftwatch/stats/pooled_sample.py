@@ -15,7 +15,7 @@ from driftwatch.trees.binning import Binned
 from driftwatch.trees.classes import Classes
 
 #: The purposes of `PooledSample.random`. The numbers are arbitrary, but they are part of each seed.
-SCAN_STREAM, FOREST_STREAM, CLASS_PAIR_STREAM, BAND_STREAM, TOPIC_STREAM = 1, 2, 3, 4, 5
+SCAN_STREAM, FOREST_STREAM, CLASS_PAIR_STREAM, BAND_STREAM, TOPIC_STREAM, TRAINING_STREAM = 1, 2, 3, 4, 5, 6
 
 
 @dataclass(frozen=True)

@@ -43,18 +43,20 @@ class BoostedTrees:
     base_odds: float
     trees: Nodes  # each array is folds x rounds x nodes
 
-    def predict(self, binned: Binned) -> Floats:
-        """Gives each row's expected outcome, as the mean of the models' log-odds. The bins must be those of the fit."""
-        odds = self.base_odds * self.factors(binned)
+    def predict(self, binned: Binned, fold: int | None = None) -> Floats:
+        """Gives each row's expected outcome, as the mean of the models' log-odds, or by the model of one `fold`.
+
+        The bins must be those of the fit.
+        """
+        odds = self.base_odds * self.factors(binned, fold)
         return np.asarray(odds / (1 + odds))
 
-    def factors(self, binned: Binned) -> Floats:
+    def factors(self, binned: Binned, fold: int | None = None) -> Floats:
         """Gives what the trees multiply each row's odds by."""
-        factors = np.ones(len(binned))
-        folds = len(self.trees.column)
-        for fold in range(folds):
-            _take_steps(self.trees, fold, binned.codes, factors)
-        return np.asarray(factors ** (1 / max(folds, 1)))
+        factors, folds = np.ones(len(binned)), range(len(self.trees.column)) if fold is None else [fold]
+        for each in folds:
+            _take_steps(self.trees, each, binned.by_column, factors)
+        return np.asarray(factors ** (1 / max(len(folds), 1)))
 
 
 class _Outcomes(NamedTuple):
@@ -66,9 +68,19 @@ class _Outcomes(NamedTuple):
     is_fractional: bool
 
 
-def boosted_probability(binned: Binned, outcome: Floats, fold: Ints) -> Floats:
-    """Predicts each row's outcome (from 0 to 1) with a model that never saw the row's fold."""
-    return fit_boosted_trees(binned, outcome, fold)[1]
+def boosted_probability(binned: Binned, outcome: Floats, fold: Ints, sample: Ints | None = None) -> Floats:
+    """Predicts each row's outcome (from 0 to 1) with a model that never saw the row's fold.
+
+    With a `sample` of the rows, the models learn from those alone.
+    """
+    if sample is None:
+        return fit_boosted_trees(binned, outcome, fold)[1]
+    trees, _ = fit_boosted_trees(binned.take(sample), outcome[sample], fold[sample])
+    expected = np.empty(len(outcome))
+    for each in range(-1, fold.max() + 1):
+        rows = np.flatnonzero(fold == each)
+        expected[rows] = trees.predict(binned.take(rows), each if 0 <= each <= fold[sample].max() else None)
+    return expected
 
 
 def fit_boosted_trees(
@@ -100,7 +112,19 @@ def fit_boosted_trees(
             np.array(outcome, np.float64), np.array(weights, np.float64), np.array(fold), bool((truth % 1).any())
         )
         table = cost_table(limits.criterion, 2, 0)
-        rounds = _boost(binned.codes, bins.starts, bins.ordered, outcomes, table, limits, patience, trees, odds, best)
+        rounds = _boost(
+            binned.codes,
+            binned.by_column,
+            bins.starts,
+            bins.ordered,
+            outcomes,
+            table,
+            limits,
+            patience,
+            trees,
+            odds,
+            best,
+        )
     best /= 1 + best
     expected: Floats = best.mean(axis=0)
     expected[known] = best.take(fold[known] * len(outcome) + known)
@@ -110,6 +134,7 @@ def fit_boosted_trees(
 @kernel
 def _boost(
     codes: Codes,
+    by_column: Codes,
     starts: Ints,
     ordered: Bools,
     outcomes: _Outcomes,
@@ -143,7 +168,7 @@ def _boost(
             training, nodes = rows[: _list_training(outcomes.fold, fold, rows)], _tree(trees, fold, rounds)
             scale = _gradients(outcomes, odds[fold], values)
             grow_into(codes, starts, ordered, training, values, scale, table, scaled, nodes)
-            _take_step(nodes, codes, odds[fold])
+            _take_step(nodes, by_column, odds[fold])
     return best_rounds
 
 
@@ -214,19 +239,19 @@ def _derivatives(outcome: float, weight: float, odds: float) -> tuple[float, flo
 
 
 @kernel
-def _take_steps(trees: Nodes, fold: int, codes: Codes, odds: Floats) -> None:
+def _take_steps(trees: Nodes, fold: int, by_column: Codes, odds: Floats) -> None:
     """Multiplies each row's odds by the factors of all the trees of one fold's model."""
     for at in range(trees.column.shape[1]):
-        _take_step(_tree(trees, fold, at), codes, odds)
+        _take_step(_tree(trees, fold, at), by_column, odds)
 
 
 @kernel
-def _take_step(nodes: Nodes, codes: Codes, odds: Floats) -> None:
+def _take_step(nodes: Nodes, by_column: Codes, odds: Floats) -> None:
     """Adds one tree to a model, by multiplying each row's odds by the factor of its leaf."""
     # These trees are shallow and about full. So all rows take as many steps, and a leaf leads to itself.
     size, bins = nodes.goes_left.shape
-    factors, depths = np.empty(size), np.zeros(size, np.int64)
-    columns, following = np.zeros(size, np.uint32), np.empty((size, MAX_BINS), np.uint8)
+    factors, depths, columns = np.empty(size), np.zeros(size, np.int64), np.zeros(size, np.int64)
+    following = np.empty((size, MAX_BINS), np.uint8)
     node, count, levels = 0, 1, 0
     while node < count:
         if nodes.column[node] < 0:
@@ -244,6 +269,6 @@ def _take_step(nodes: Nodes, codes: Codes, odds: Floats) -> None:
     ends = np.zeros(len(odds), np.uint8)
     for _ in range(levels):
         for row in range(len(odds)):
-            ends[row] = following[ends[row], codes[row, columns[ends[row]]]]
+            ends[row] = following[ends[row], by_column[U(columns[ends[row]]), row]]
     for row in range(len(odds)):
         odds[row] *= factors[ends[row]]

@@ -19,8 +19,8 @@ SHANNON, QUADRATIC, DAROCZY, RENYI, GRADIENT = range(5)
 ENTROPIES: dict[Entropy, int] = {"shannon": SHANNON, "quadratic": QUADRATIC, "daroczy": DAROCZY, "renyi": RENYI}
 #: The columns of a `cost_table`.
 WEIGHT, BASE, SLOPE = range(3)
-#: A cost table with more rows is not cached. A rule of thumb: one of this size takes 1.5 MB.
-MAX_CACHED_TABLE_ROWS = 2**16
+#: A cost table with more rows is not cached. A rule of thumb: one of this size takes 6 MB.
+MAX_CACHED_TABLE_ROWS = 2**18
 #: How many cost tables are cached. A rule of thumb.
 MAX_CACHED_TABLES = 12
 #: λ is sought from 0 to so many times the soft size. A rule of thumb.

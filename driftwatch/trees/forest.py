@@ -5,6 +5,7 @@ impurity. Cutting at a random row's bin, and holding out whole blocks of rows, a
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +14,16 @@ from driftwatch.compute.kernels import kernel
 from driftwatch.trees.binning import Binned
 from driftwatch.trees.grower import divide
 
-#: The size of the forest. A rule of thumb. Trees that each see fewer rows are fewer, for as many votes a row.
-FOREST_TREES = 120
-#: The share of the blocks that a tree learns from; it predicts the others. A rule of thumb.
-TREE_TRAINING_SHARE = 0.7
+
+class ForestSize(NamedTuple):
+    trees: int  # trees that each see fewer rows than their share are fewer, for as many votes a row
+    training_share: float  # of the blocks, those that a tree learns from; it predicts the others
+
+
+#: The usual forest. A rule of thumb.
+FULL_FOREST = ForestSize(trees=120, training_share=0.7)
+#: One that takes a seventh of the time. With so few trees, more votes for each row count for more than larger trees.
+SMALL_FOREST = ForestSize(trees=24, training_share=0.4)
 #: The most rows that a tree learns from, past which more cost much and add little. A rule of thumb.
 MAX_ROWS_PER_TREE = 20_000
 #: The overall class shares count as one part in so many of a vote, so that no probability is 0. A rule of thumb.
@@ -30,15 +37,17 @@ MAX_ATTEMPTS_PER_SPLIT = 5
 U = np.uint64
 
 
-def forest_probabilities(binned: Binned, classes: Ints, width: int, block: Ints, random: np.random.Generator) -> Floats:
+def forest_probabilities(
+    binned: Binned, classes: Ints, width: int, block: Ints, random: np.random.Generator, size: ForestSize = FULL_FOREST
+) -> Floats:
     """Predicts each row's class probabilities, as rows x classes, by the trees that did not learn from its block.
 
     No tree learns from block -1.
     """
     votes = np.tile(np.bincount(classes, minlength=width) / len(classes) / PRIOR_VOTE_PARTS, (len(classes), 1))
     candidates = max(math.isqrt(len(binned.by_column)), 2)
-    share = min(TREE_TRAINING_SHARE, MAX_ROWS_PER_TREE / len(classes))
-    for _ in range(round(FOREST_TREES * (1 - TREE_TRAINING_SHARE) / (1 - share))):
+    share = min(size.training_share, MAX_ROWS_PER_TREE / len(classes))
+    for _ in range(round(size.trees * (1 - size.training_share) / (1 - share))):
         trains = (random.random(block.max() + 1) < share)[block] & (block >= 0)
         if trains.any():
             draws = random.random(DRAWS_PER_TREE)
@@ -52,7 +61,8 @@ def forest_probabilities(binned: Binned, classes: Ints, width: int, block: Ints,
                 draws,
                 votes,
             )
-    return np.asarray(votes / votes.sum(axis=1, keepdims=True))
+    votes /= votes.sum(axis=1, keepdims=True)
+    return np.asfortranarray(votes)  # each class's column is read by itself
 
 
 @kernel

@@ -54,22 +54,25 @@ class Scratch(NamedTuple):
 
     sizes: Ints  # of each bin of a column
     order: Ints  # the column's bins that have rows, in the order in which they are cut
-    unsorted: Ints
-    ties: Ints
-    keys: Floats
-    costs: Floats  # of the cut after each bin in `order`
+    costs: Floats  # of the cut after each bin in `order`, and before that each bin's key for sorting
     totals: Ints  # the node's cells
     present: Ints  # the node's classes
     left: Ints
+    sorting: Ints
 
 
 @kernel
 def scratch_for(width: int) -> Scratch:
     """Allocates the working arrays for histograms with so many cells for each bin."""
-    by_bin, floats = np.empty((4, MAX_BINS + 1), np.int64), np.empty((2, MAX_BINS))
-    by_class = np.empty((3, width), np.int64)
+    integers = np.int64
     return Scratch(
-        by_bin[0], by_bin[1], by_bin[2], by_bin[3], floats[0], floats[1], by_class[0], by_class[1], by_class[2]
+        np.empty(MAX_BINS, integers),
+        np.empty(MAX_BINS + 1, integers),
+        np.empty(MAX_BINS),
+        np.empty(width, integers),
+        np.empty(width, integers),
+        np.empty(width, integers),
+        np.empty(2 * MAX_BINS, integers),
     )
 
 
@@ -86,7 +89,7 @@ def best_split(
 ) -> tuple[int, float]:
     """Returns the best column to split on, or -1 for none, and the gain. It marks the bins that go left."""
     criterion, width = limits.criterion, scale.width
-    sizes, order, costs, totals = scratch.sizes, scratch.order, scratch.costs, scratch.totals
+    sizes, order, costs, totals, present, left, sorting = scratch
     size = commonest = classes = 0
     weighted = 0.0
     for label in range(width):
@@ -95,7 +98,7 @@ def best_split(
             totals[label] += histogram[code * width + label]
         size += totals[label]
         commonest = label if totals[label] > totals[commonest] else commonest
-        scratch.present[classes] = label
+        present[classes] = label
         classes += totals[label] != 0
         weighted += table[totals[label], WEIGHT] if width > 1 else 0.0
     part, size = unpack(totals[0]) if width == 1 else (totals[commonest], size)
@@ -117,14 +120,21 @@ def best_split(
         for missing_first in range(2 if ordered[column] and sizes[0] else 1):
             used, price = _list_bins(sizes, bins, missing_first == 1, order), 0.0
             if not ordered[column]:
-                _sort_by_mean(cells, used, commonest, part * scale.part_unit / (size * scale.size_unit), scale, scratch)
+                # By mean gradient, or by the share of a class: with two, the best split is a cut.
+                prior = CATEGORY_PRIOR_ROWS * part * scale.part_unit / (size * scale.size_unit)
+                for position in range(used):
+                    code = order[position]
+                    own = unpack(cells[U(code)])[0] if width == 1 else cells[U(code * width + commonest)]
+                    weight = sizes[U(code)] * scale.size_unit + CATEGORY_PRIOR_ROWS
+                    costs[position] = (own * scale.part_unit + prior) / weight
+                _sort(order, costs, used, sorting)
                 price = CHANCE_GAIN_OF_A_CATEGORY * (used - 2)
             if criterion.kind == GRADIENT:
-                _gradient_costs(cells, used, scale, criterion, scratch)
+                _gradient_costs(cells, order, used, totals[0], scale, criterion.smoothing, costs)
             elif width == 1:
-                _two_class_costs(cells, used, table, criterion, scratch)
+                _two_class_costs(cells, order, used, totals[0], table, criterion, costs)
             else:
-                _class_costs(cells, used, classes, size, table, criterion, scratch)
+                _class_costs(cells, order, used, totals, present, classes, table, criterion, left, costs)
             left_size = best_size = 0
             best_cut, to_beat = -1, best_cost - price - GAIN_TOLERANCE
             for cut in range(used - 1):
@@ -162,46 +172,45 @@ def _list_bins(sizes: Ints, bins: int, missing_first: bool, order: Ints) -> int:
 
 
 @inlined
-def _sort_by_mean(cells: Ints, used: int, label: int, overall: float, scale: Scale, scratch: Scratch) -> None:
-    """Sorts the listed bins stably by their mean gradient, or share of a class. With two, the best split is a cut."""
-    order, keys, ties = scratch.order, scratch.keys, scratch.ties
-    for position in range(used):
-        code = scratch.unsorted[position] = order[position]
-        part = unpack(cells[U(code)])[0] if scale.width == 1 else cells[U(code * scale.width + label)]
-        size = scratch.sizes[U(code)] * scale.size_unit
-        keys[position] = (part * scale.part_unit + CATEGORY_PRIOR_ROWS * overall) / (size + CATEGORY_PRIOR_ROWS)
-        ties[position] = 0
-    # Counting the lower keys has no branches to mispredict, and for so few is quicker than any sort.
+def _sort(order: Ints, keys: Floats, used: int, spare: Ints) -> None:
+    """Sorts the listed bins stably by their keys."""
+    # Counting the lower keys has no branches to mispredict, and for so few is quicker than any other sort.
     padded = (used + VECTOR_LENGTH - 1) // VECTOR_LENGTH * VECTOR_LENGTH
     for position in range(used, padded):
         keys[U(position)] = np.inf
     for position in range(used):
+        spare[position], spare[MAX_BINS + position] = 0, order[position]  # the ties at each rank, and the old order
+    for position in range(used):
         lower = 0
         for other in range(padded):
             lower += keys[other] < keys[position]
-        order[U(lower + ties[U(lower)])] = scratch.unsorted[position]
-        ties[U(lower)] += 1
+        order[U(lower + spare[U(lower)])] = spare[MAX_BINS + position]
+        spare[U(lower)] += 1
 
 
 @inlined
-def _gradient_costs(cells: Ints, used: int, scale: Scale, criterion: Criterion, scratch: Scratch) -> None:
+def _gradient_costs(
+    cells: Ints, order: Ints, used: int, total: int, scale: Scale, smoothing: float, costs: Floats
+) -> None:
     """Fills in each cut's cost from packed gradients and Hessians: -G² / 2(H + λ) for each side."""
-    factor, smoothing = -0.5 * scale.part_unit**2 / scale.size_unit, criterion.smoothing / scale.size_unit
-    left, (part, size) = 0, unpack(scratch.totals[0])
+    factor, smoothing = -0.5 * scale.part_unit * scale.part_unit / scale.size_unit, smoothing / scale.size_unit
+    left, (part, size) = 0, unpack(total)
     for cut in range(used - 1):
-        left += cells[U(scratch.order[cut])]
+        left += cells[U(order[cut])]
         gradient, hessian = float(unpack(left)[0]), float(unpack(left)[1])
-        own, other = hessian + smoothing, size + smoothing - hessian
-        scratch.costs[cut] = factor * (gradient**2 * other + (part - gradient) ** 2 * own) / (own * other)
+        own, other, rest = hessian + smoothing, size + smoothing - hessian, part - gradient
+        costs[cut] = factor * (gradient * gradient * other + rest * rest * own) / (own * other)
 
 
 @inlined
-def _two_class_costs(cells: Ints, used: int, table: Floats, criterion: Criterion, scratch: Scratch) -> None:
+def _two_class_costs(
+    cells: Ints, order: Ints, used: int, total: int, table: Floats, criterion: Criterion, costs: Floats
+) -> None:
     """Fills in each cut's cost from packed counts."""
-    left, total = 0, scratch.totals[0]
+    left = 0
     for cut in range(used - 1):
-        left += cells[U(scratch.order[cut])]
-        scratch.costs[cut] = _two_class_cost(left, table, criterion) + _two_class_cost(total - left, table, criterion)
+        left += cells[U(order[cut])]
+        costs[cut] = _two_class_cost(left, table, criterion) + _two_class_cost(total - left, table, criterion)
 
 
 @inlined
@@ -212,23 +221,31 @@ def _two_class_cost(pair: int, table: Floats, criterion: Criterion) -> float:
 
 @inlined
 def _class_costs(
-    cells: Ints, used: int, classes: int, size: int, table: Floats, criterion: Criterion, scratch: Scratch
+    cells: Ints,
+    order: Ints,
+    used: int,
+    totals: Ints,
+    present: Ints,
+    classes: int,
+    table: Floats,
+    criterion: Criterion,
+    left: Ints,
+    costs: Floats,
 ) -> None:
-    """Fills in each cut's cost from class counts. Only so many `classes` are present in the node."""
-    left, width, left_size = scratch.left, len(scratch.totals), 0
+    """Fills in each cut's cost from class counts. Only so many `classes` are `present` in the node."""
+    width, size = len(totals), 0
     for slot in range(classes):
-        left[slot] = 0
+        left[slot], size = 0, size + totals[U(present[slot])]
     for cut in range(used - 1):
-        code = scratch.order[cut]
         own = other = (width - classes) * table[0, WEIGHT]
+        start, left_size = order[cut] * width, 0
         for slot in range(classes):
-            label = scratch.present[slot]
-            left[slot] = count = left[slot] + cells[U(code * width + label)]
+            label = present[slot]
+            left[slot] = count = left[slot] + cells[U(start + label)]
             own += table[U(count), WEIGHT]
-            other += table[U(scratch.totals[U(label)] - count), WEIGHT]
-        left_size += scratch.sizes[U(code)]
-        cost = _on_line(own, left_size, table, criterion)
-        scratch.costs[cut] = cost + _on_line(other, size - left_size, table, criterion)
+            other += table[U(totals[U(label)] - count), WEIGHT]
+            left_size += count
+        costs[cut] = _on_line(own, left_size, table, criterion) + _on_line(other, size - left_size, table, criterion)
 
 
 @inlined

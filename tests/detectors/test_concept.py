@@ -12,7 +12,7 @@ from driftwatch.detectors.comparison import Verdict
 from driftwatch.detectors.concept import detector, label_model, residual_test
 from driftwatch.detectors.concept.class_pairs import likeliest_flow
 from driftwatch.detectors.concept.common_support import common_support
-from driftwatch.detectors.concept.label_model import Flow, LabelModel, class_tree_model, finer_model
+from driftwatch.detectors.concept.label_model import Flow, LabelModel, class_tree_model, finer_model, quicker_model
 from driftwatch.detectors.concept.residual_test import concept_test
 from driftwatch.regions.findings import Hypothesis
 from driftwatch.rules.box import Box
@@ -22,6 +22,7 @@ from driftwatch.stats.null_models.block_permutation import BlockPermutation
 from driftwatch.stats.propensity import tail
 from driftwatch.stats.traffic_strata import finer_traffic_strata
 from driftwatch.trees.classes import Classes
+from driftwatch.trees.forest import FULL_FOREST, SMALL_FOREST
 from tests.stats.samples import independent, pooled_of, samples_of, verdict_on
 
 
@@ -229,12 +230,54 @@ def test_the_sum_over_all_rows_listens_most_to_the_least_likely_labels(random):
     assert max(test._overall_scores) > 1.05 * test.contrast.z(test.model.residual(Flow("yes")))
 
 
-def test_many_classes_are_never_screened_out_by_one_tree_and_get_one_forest(random, monkeypatch):
-    forests, fit = [], label_model.forest_probabilities
-    monkeypatch.setattr(label_model, "forest_probabilities", lambda *given: forests.append(1) or fit(*given))
-    for _ in range(4):
+@pytest.fixture
+def forests(monkeypatch):
+    """The sizes of the forests that have been grown."""
+    sizes, fit = [], label_model.forest_probabilities
+    monkeypatch.setattr(label_model, "forest_probabilities", lambda *given: sizes.append(given[-1]) or fit(*given))
+    return sizes
+
+
+def test_many_classes_are_screened_by_a_small_forest_and_never_by_one_tree(random, forests):
+    for _ in range(6):
         concept_of(many_classes(random, 500), many_classes(random, 500))
-    assert len(forests) == 4
+    assert forests.count(SMALL_FOREST) == 6 and forests.count(FULL_FOREST) <= 3
+
+
+@pytest.mark.parametrize(
+    ("turned", "traffic_moved", "is_enough"), [(1, False, True), (1, True, False), (0.08, False, False)]
+)
+def test_a_small_forest_decides_only_an_overwhelming_change_under_the_same_traffic(
+    random, forests, turned, traffic_moved, is_enough
+):
+    before, after = many_classes(random), many_classes(random)
+    after.loc[(after["label"] == "c2") & (random.random(2000) < turned), "label"] = "c6"
+    pooled = pooled_of(before, after)
+    concept_test(pooled, BlockPermutation(), np.zeros(len(pooled), np.int64), traffic_moved, 0.01)
+    assert forests == ([SMALL_FOREST] if is_enough else [SMALL_FOREST, FULL_FOREST])
+
+
+def test_a_sample_of_very_many_rows_teaches_the_label_unless_a_class_is_rare(random, monkeypatch):
+    monkeypatch.setattr(label_model, "ENOUGH_TRAINING_ROWS", 2000)
+    monkeypatch.setattr(label_model, "ENOUGH_ROWS_OF_A_CLASS", 200)
+
+    def model_of(chance):
+        pooled = pooled_of(table(random, 4000, chance), table(random, 4000, chance))
+        block = np.where(np.arange(8000) < 7000, np.arange(8000) // 40, -1)
+        return pooled, quicker_model(pooled, class_tree_model(pooled)[0], block)
+
+    pooled, model = model_of(lambda t: expit(2 * t["x"]))
+    errors = np.abs(model.expected_of(Flow("yes")) - expit(2 * pooled.rows.numbers("x")))
+    assert errors[:7000].mean() < 0.08 and errors[7000:].mean() < 0.08
+    assert model_of(lambda t: 0.02)[1] is None
+
+
+def test_a_model_that_learns_from_a_sample_still_predicts_out_of_fold(random, monkeypatch):
+    monkeypatch.setattr(label_model, "ENOUGH_TRAINING_ROWS", 1000)
+    monkeypatch.setattr(label_model, "ENOUGH_ROWS_OF_A_CLASS", 100)
+    pooled = pooled_of(*(table(random, 60).iloc[np.arange(60).repeat(20)] for _ in range(2)))
+    model = quicker_model(pooled, class_tree_model(pooled)[0], np.arange(2400) // 20)
+    assert (model.expected * model.outcomes).sum(axis=1).mean() < 0.68
 
 
 def test_variance_that_the_blocks_miss_weakens_a_flow(random):

@@ -49,7 +49,8 @@ def test_a_close_result_gets_many_permutations_and_a_clear_one_few(contrast, ran
     close = evidence_of(contrast, random, 0.22)
     assert permutations(close, scan_test(contrast, [close], True, 0.01).p_value) >= 48
     assert permutations(evidence_of(contrast, random, 1), 0.01) == 12
-    assert permutations(evidence_of(contrast, random, 1), 0.3) == 6
+    assert permutations(evidence_of(contrast, random, 1), 0.3) == 3
+    assert permutations(close, 0.3) == 6
     assert np.median([permutations(evidence_of(contrast, random), 0.001) for _ in range(9)]) <= 6
 
 

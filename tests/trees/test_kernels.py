@@ -185,7 +185,7 @@ def naive_boosting(binned, outcome, fold, weights):
         for model, chance in enumerate(chances):
             pairs = pack(weights * (outcome - chance), weights * chance * (1 - chance))
             nodes = grown_on_gradients(binned, known[fold[known] != model], pairs, limits._replace(gain=noise))
-            boosting._take_step(nodes, binned.codes, odds[model])
+            boosting._take_step(nodes, binned.by_column, odds[model])
 
 
 @twin_of(boosting._boost, boosting._take_steps, boosting._tree)
@@ -210,7 +210,7 @@ def test_a_boosting_step_adds_each_leafs_clipped_newton_step_to_the_log_odds(ran
     gradient, hessian = nodes.totals[[naive_descend(nodes, row) for row in binned.codes]].T
     steps = np.clip(gradient / (hessian + 5), -boosting.MAX_NEWTON_STEP, boosting.MAX_NEWTON_STEP)
     odds = np.exp(log_odds)
-    boosting._take_step(nodes, binned.codes, odds)
+    boosting._take_step(nodes, binned.by_column, odds)
     np.testing.assert_allclose(np.log(odds), log_odds + boosting.LEARNING_RATE * steps, atol=1e-12)
 
 

@@ -15,12 +15,12 @@ import numpy as np
 from driftwatch.compute.arrays import Floats, Ints
 from driftwatch.regions.findings import Hypothesis
 from driftwatch.stats.cross_fitting import folds_of
-from driftwatch.stats.pooled_sample import FOREST_STREAM, PooledSample
+from driftwatch.stats.pooled_sample import FOREST_STREAM, TRAINING_STREAM, PooledSample
 from driftwatch.stats.power import CLAIMED_REGION_SHARE, SQUARED_SHIFT_PER_HELLINGER, smallest_change
 from driftwatch.trees.boosting import boosted_probability
 from driftwatch.trees.classes import Classes
 from driftwatch.trees.criteria import Criterion, criterion_for
-from driftwatch.trees.forest import forest_probabilities
+from driftwatch.trees.forest import FULL_FOREST, SMALL_FOREST, ForestSize, forest_probabilities
 from driftwatch.trees.grower import grow_tree
 
 #: With more classes than this, one tree is too weak and boosting too slow, so a forest is used. A rule of thumb.
@@ -35,6 +35,10 @@ TARGET_CLASS_LEAVES, CLASS_LEAF_ROWS = 20, (10, 60)
 #: What a split of the cheap model must gain. It is low, since a missed split costs more than a needless one. A rule of
 #: thumb.
 MIN_CLASS_GAIN = 3.0
+#: Past so many rows, with so many of the rarest class, more hardly shrink the residuals. Rules of thumb.
+ENOUGH_TRAINING_ROWS, ENOUGH_ROWS_OF_A_CLASS = 40_000, 4000
+#: A sample is drawn only if it has at most one row in so many; a larger one saves too little.
+MIN_THINNING = 2
 
 
 @dataclass(frozen=True)
@@ -128,20 +132,43 @@ def finer_model(pooled: PooledSample, cheap: LabelModel, block: Ints) -> LabelMo
 
     The folds are whole blocks, so that a row's copy in the same run cannot leak its label.
     """
-    width = cheap.outcomes.shape[1]
-    if width > MAX_BOOSTED_CLASSES:
-        return replace(
-            cheap,
-            expected=forest_probabilities(
-                pooled.binned, cheap.classes.codes, width, block, pooled.random(FOREST_STREAM)
-            ),
-        )
-    fold = np.where(block < 0, -1, folds_of(block))
+    if cheap.outcomes.shape[1] > MAX_BOOSTED_CLASSES:
+        return _forest_model(pooled, cheap, block, FULL_FOREST)
+    return _boosted_model(pooled, cheap, block, None)
+
+
+def quicker_model(pooled: PooledSample, cheap: LabelModel, block: Ints) -> LabelModel | None:
+    """Stands in for a `finer_model` that would be slow: with a small forest, or by boosting on a sample of the rows."""
+    if cheap.outcomes.shape[1] > MAX_BOOSTED_CLASSES:
+        return _forest_model(pooled, cheap, block, SMALL_FOREST)
+    sample = _training_sample(pooled, cheap, np.flatnonzero(block >= 0))
+    return None if sample is None else _boosted_model(pooled, cheap, block, sample)
+
+
+def _boosted_model(pooled: PooledSample, cheap: LabelModel, block: Ints, sample: Ints | None) -> LabelModel:
+    width, fold = cheap.outcomes.shape[1], np.where(block < 0, -1, folds_of(block))
     fitted = cheap.outcomes[:, 1:] if width == 2 else cheap.outcomes
-    expected = np.column_stack([boosted_probability(pooled.binned, part.copy(), fold) for part in fitted.T])
+    expected = np.array([boosted_probability(pooled.binned, part, fold, sample) for part in fitted.T])
     if width == 2:
-        expected = np.column_stack([1 - expected[:, 0], expected[:, 0]])
-    return replace(cheap, expected=expected if width == 1 else expected / expected.sum(axis=1, keepdims=True))
+        expected = np.array([1 - expected[0], expected[0]])
+    return replace(cheap, expected=(expected if width == 1 else expected / expected.sum(axis=0)).T)
+
+
+def _forest_model(pooled: PooledSample, cheap: LabelModel, block: Ints, size: ForestSize) -> LabelModel:
+    classes, random = cheap.classes, pooled.random(FOREST_STREAM)
+    expected = forest_probabilities(pooled.binned, classes.codes, len(classes.names), block, random, size)
+    return replace(cheap, expected=expected)
+
+
+def _training_sample(pooled: PooledSample, cheap: LabelModel, rows: Ints) -> Ints | None:
+    """Draws enough of some rows to learn the label from, or gives None if that takes most of them."""
+    if len(rows) < MIN_THINNING * ENOUGH_TRAINING_ROWS:
+        return None
+    rarest = len(rows) if cheap.is_numeric else max(cheap.classes.take(rows).counts().min(), 1)
+    thinning = min(len(rows) / ENOUGH_TRAINING_ROWS, rarest / ENOUGH_ROWS_OF_A_CLASS)
+    if thinning < MIN_THINNING:
+        return None
+    return rows[pooled.random(TRAINING_STREAM).random(len(rows)) * thinning < 1]
 
 
 def _criterion(classes: int) -> Criterion:

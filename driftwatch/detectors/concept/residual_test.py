@@ -21,6 +21,7 @@ from driftwatch.detectors.concept.label_model import (
     LabelModel,
     class_tree_model,
     finer_model,
+    quicker_model,
 )
 from driftwatch.detectors.sensitivity import Sensitivity
 from driftwatch.regions.findings import Hypothesis
@@ -42,6 +43,8 @@ from driftwatch.stats.traffic_strata import finer_traffic_strata
 LEVEL_SHARES = {"two classes": (0.7, 0.3, 0.0), "a few": (0.6, 0.2, 0.2), "many": (0.25, 0.15, 0.6)}
 #: The finer test is run only if the cheap one gives a p-value under this. A rule of thumb.
 SCREENING_LEVEL = 0.3
+#: Under unmoved traffic, the quicker model's p-value under this needs no finer model. A rule of thumb.
+OVERWHELMING_P_VALUE = 1e-8
 #: The smoothing of residuals in the sum over all rows. A slight change shows best in the least likely labels. A rule of
 #: thumb.
 SUM_SMOOTHING = 0.03
@@ -73,6 +76,10 @@ class ConceptTest:
     @cached_property
     def p_value(self) -> float:
         return max(min(*self._p_values, self._topics.p_value if self._topics else 1.0, 1.0), self.min_p_value)
+
+    def is_below(self, p_value: float) -> bool:
+        """Says whether the p-value is under a bound, without the scan if the sum over all rows settles that."""
+        return max(self._overall_p_value, self.min_p_value) < p_value or self.p_value < p_value
 
     @property
     def strength(self) -> float:
@@ -147,7 +154,8 @@ class ConceptTest:
             if outside > MIN_OUTSIDE_Z_SHARE * everywhere**0.5:
                 return Box()
         if not self.omitted and not is_sparse:
-            before = finer_model(pooled, self.model, np.where(pooled.is_current, -1, contrast.null.block_of_row))
+            block = np.where(pooled.is_current, -1, contrast.null.block_of_row)
+            before = quicker_model(pooled, self.model, block) or finer_model(pooled, self.model, block)
             predicted = before.residual(flow) * contrast.propensity_residual * pooled.is_current
             blend = replace(
                 tested, observed=(tested.observed + predicted) / 2, variance=tested.variance * BLEND_VARIANCE
@@ -181,12 +189,16 @@ class ConceptTest:
     @cached_property
     def _p_values(self) -> tuple[float, float, float]:
         """The Bonferroni-weighted p-values of the scan, the sum over all rows and the pairs of classes."""
-        by_box, by_sum, by_pair = self._shares
+        by_box, _, by_pair = self._shares
         return (
             self._scan_test.p_value / by_box,
-            tail(max(self._overall_scores)) * len(self._overall_scores) / by_sum,
+            self._overall_p_value,
             self._class_pair_test[1] / by_pair if by_pair else np.inf,
         )
+
+    @property
+    def _overall_p_value(self) -> float:
+        return tail(max(self._overall_scores)) * len(self._overall_scores) / self._shares[1]
 
     @cached_property
     def _scan_test(self) -> ScanTest:
@@ -211,7 +223,7 @@ def concept_test(
     level: float,
     omitted: tuple[str, ...] = (),
 ) -> ConceptTest:
-    """Screens with single trees, and gives the finer, cross-fitted test unless they clearly find nothing.
+    """Tests with ever finer models of the label, until one clearly finds nothing or the result can be trusted.
 
     `traffic` has each row's leaf in the traffic tree. Where leaky features are `omitted`, a new base rate cannot be
     told from a change in them, so the change must also show within the classes: an intersection-union test.
@@ -226,12 +238,18 @@ def concept_test(
 
     # Only whether the cheap p-value is under SCREENING_LEVEL matters, and few permutations settle that.
     cheap = test_of(model, traffic, leaf, SCREENING_LEVEL)
-    if len(model.flows) <= MAX_BOOSTED_CLASSES and cheap.p_value >= SCREENING_LEVEL:
+    if len(model.flows) <= MAX_BOOSTED_CLASSES and not cheap.is_below(SCREENING_LEVEL):
         return cheap
-    block = cheap.contrast.null.block_of_row
-    strata = finer_traffic_strata(pooled, block) if traffic_moved or traffic.any() else traffic
+    block, has_same_traffic = cheap.contrast.null.block_of_row, not traffic_moved and not traffic.any()
+    strata = traffic if has_same_traffic else finer_traffic_strata(pooled, block)
     strata = np.where(cheap.contrast.strata < 0, -1, strata)
-    finer = test_of(finer_model(pooled, model, block), strata, None, level)
+    quicker = quicker_model(pooled, model, block)
+    finer = test_of(quicker, strata, None, level) if quicker else None
+    if finer and not finer.is_below(SCREENING_LEVEL):
+        return finer
+    # Under the same traffic a coarser model only costs power. Under another, its errors could pass for drift.
+    if not (finer and has_same_traffic and not omitted and finer.is_below(OVERWHELMING_P_VALUE)):
+        finer = test_of(finer_model(pooled, model, block), strata, None, level)
     return replace(finer.within_classes(), min_p_value=finer.p_value) if omitted else finer
 
 
