@@ -183,12 +183,14 @@ def _weights_of_neighbours(topics: _Topics) -> tuple[Floats, Any]:
     """
     members = topics.by_group(np.ones(1), np.arange(topics.numbers.shape[1]))
     shared = members @ members.T
-    sizes = shared.diagonal()
-    shares = shared / np.maximum(sizes, 1)[:, None]
-    weights = (shares * shares.T).tocsr()
-    weights = weights * (weights >= MIN_NEIGHBOUR_WEIGHT)
-    squares = (weights @ shared * weights).sum(axis=1)
-    return sizes, (weights * (weights @ sizes / np.maximum(squares, 1e-9))[:, None]).tocsr()
+    sizes, weights = shared.diagonal(), shared.copy()
+    weights.data = shared.data**2 / (np.repeat(sizes, np.diff(shared.indptr)) * sizes[shared.indices])
+    weights.data[weights.data < MIN_NEIGHBOUR_WEIGHT] = 0
+    weights.eliminate_zeros()
+    own = np.repeat(np.arange(topics.size), np.diff(weights.indptr))
+    squares = np.bincount(own, (weights @ shared.toarray())[own, weights.indices] * weights.data, topics.size)
+    weights.data *= (weights @ sizes / np.maximum(squares, 1e-9))[own]
+    return sizes, weights
 
 
 def _clumping(sums: Floats, variances: Floats, contrast: Contrast) -> Floats:
