@@ -57,6 +57,25 @@ def resting(bench: Bench) -> None:
                 fewer = memory
 
 
+def thousand(bench: Bench, count: int = 1000) -> None:
+    """Measures the memory and the scrapes of so many default monitors, once each has judged a window."""
+    head("monitors", "memory", "for each", "a scrape's size", "median scrape", "slowest of 30")
+    size = 12_000
+    with new_topic(bench.servers) as topic:
+        times = time.time() - np.linspace(8.1 * 86_400, 0, size)
+        send(bench.servers, topic, messages_of(SHAPE, bench.seed), size, bench.seed, times)
+        with Daemon(bench, [{"topic": topic}] * count) as daemon:
+            daemon.until(count * size, 5)
+            time.sleep(20)
+            answers = [web.get(f"{daemon.url}/metrics") for _ in range(31)][1:]
+            spent, memory = (
+                np.quantile([each.elapsed.total_seconds() for each in answers], [0.5, 1]),
+                daemon.megabytes(),
+            )
+            sizes = f"{memory:,.0f} MB", f"{memory / count:.1f} MB", f"{len(answers[0].content) / 1e6:.0f} MB"
+            row(f"{count:,}", *sizes, *map(ms, spent))
+
+
 def cores(bench: Bench) -> None:
     head("cores", "records a second, of four monitors")
     with new_topic(bench.servers) as topic:

@@ -17,6 +17,7 @@ class Bench:
     peers: Path | None  # the Python of the peers' own environment
     servers: str
     seed: int
+    earlier: Path | None = None  # a checkout of an earlier release
 
     def peer(self, name: str, *arguments: object) -> float:
         """Runs a peer and returns its CPU-seconds. Tables among the arguments are passed as Parquet files."""

@@ -27,9 +27,9 @@ DISTRIBUTIONS = ("conditional", "joint", "attributes")
 CACHED_LABEL_SETS = 20_000
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
-#: For each monitor of the last scrape: what its features' and slices' lines were made of, and those lines by metric.
-#: They are most of a scrape, and change only with the window.
-_tables: dict[str, tuple[object, dict[str, str]]] = {}
+#: For each monitor of the last scrape: what its window's lines were made of, and those lines by metric. They are most
+#: of a scrape, and change only with the window.
+_windows: dict[str, tuple[object, dict[str, str]]] = {}
 
 
 def exposition(snapshots: Iterable[Snapshot], remote_monitors: RemoteMonitors | None, url: str) -> str:
@@ -48,10 +48,10 @@ def exposition(snapshots: Iterable[Snapshot], remote_monitors: RemoteMonitors | 
         add(own := _monitor_labels(snapshot), _samples(snapshot, url))
         if snapshot.status and (latest := _latest(snapshot)):
             scraped.add(snapshot.name)
-            for name, text in _table_lines(snapshot.name, own, latest, snapshot.status.redaction).items():
+            for name, text in _window_lines(snapshot.name, own, latest, snapshot.status.redaction).items():
                 lines[name].append(text)
-    for name in _tables.copy().keys() - scraped:
-        _tables.pop(name, None)
+    for name in _windows.copy().keys() - scraped:
+        _windows.pop(name, None)
     if remote_monitors:
         for snapshot in remote_monitors.unowned():
             add(_monitor_labels(snapshot), [("unowned", (), 1)])
@@ -60,20 +60,27 @@ def exposition(snapshots: Iterable[Snapshot], remote_monitors: RemoteMonitors | 
     return "".join(_head(name) + "".join(own) for name, own in lines.items() if own)
 
 
-def _table_lines(monitor: str, own: str, latest: Comparison, redaction: Redaction) -> dict[str, str]:
-    """Gives the lines of a window's features and slices by metric, under the monitor's `own` labels."""
-    model = latest.model
-    metric = model.performance.change.metric if model and model.performance and model.performance.change else None
-    positive = model.interpretation.positive if model and model.interpretation else None
-    source = (own, latest.features, latest.slices, metric, positive, redaction)
-    known, lines = _tables.get(monitor, (None, {}))
+def _window_lines(monitor: str, own: str, latest: Comparison, redaction: Redaction) -> dict[str, str]:
+    """Gives the lines of a window by metric, under the monitor's `own` labels."""
+    source = (own, latest, redaction)
+    known, lines = _windows.get(monitor, (None, {}))
     if known != source:
         lines = {}
-        samples = feature_samples(latest.features, redaction), slice_samples(latest.slices, metric, positive, redaction)
-        for name, line in _lines(own, chain(*samples)):
+        for name, line in _lines(own, chain(_window(latest), _tables(latest, redaction))):
             lines[name] = lines.get(name, "") + line
-    _tables[monitor] = source, lines
+    _windows[monitor] = source, lines
     return lines
+
+
+def _tables(latest: Comparison, redaction: Redaction) -> Iterator[Sample]:
+    """Gives the series of the features, the slices and the served model's metrics."""
+    model = latest.model
+    performance = model.performance if model else None
+    metric = performance.change.metric if performance and performance.change else None
+    positive = model.interpretation.positive if model and model.interpretation else None
+    yield from feature_samples(latest.features, redaction)
+    yield from slice_samples(latest.slices, metric, positive, redaction)
+    yield from _performance(performance, redaction) if performance else ()
 
 
 def _lines(own: str, samples: Iterable[Sample]) -> Iterator[tuple[str, str]]:
@@ -128,10 +135,7 @@ def _samples(snapshot: Snapshot, url: str) -> Iterator[Sample]:
     yield "page_when_ratio", (), snapshot.alerts.page_when
     if snapshot.alerts.mode == "shadow" or snapshot.expected:
         yield "muted", ("shadow" if snapshot.alerts.mode == "shadow" else "expected",), 1
-    if latest := _latest(snapshot):
-        yield from _window(latest)
-    if performance := latest.model.performance if latest and latest.model else None:
-        yield from _performance(performance, status.redaction)
+    latest = _latest(snapshot)
     if status.has_prediction:  # also while it reads nothing, or an open concept incident would begin to page
         own = status.latest and status.latest.model and status.latest.model.performance
         yield "model_is_scored", (), bool(own and own.metrics)

@@ -12,6 +12,7 @@ from typing import IO, Any
 from driftwatch.errors import InputError
 from driftwatch.sources.files.compression import open_unpacked, unpacked_name
 from driftwatch.sources.files.json_files import json_batches
+from driftwatch.sources.files.read_ahead import read_ahead
 from driftwatch.sources.files.settings import FileFormat, FileOptions
 from driftwatch.sources.files.spreadsheets import FILE_BATCH_ROWS, HEAD_LINES, tables_of
 from driftwatch.sources.payloads.reading import MessageReader
@@ -65,7 +66,7 @@ def _parquet(path: Path, options: FileOptions) -> Iterator[Rows]:
         try:
             texts = _dictionary_columns(ParquetFile(source))
             file = ParquetFile(source, read_dictionary=texts, pre_buffer=False, buffer_size=PARQUET_BUFFER_BYTES)
-            yield from map(_rows_of_batch, file.iter_batches(FILE_BATCH_ROWS, use_threads=False))
+            yield from map(_rows_of_batch, read_ahead(file.iter_batches(FILE_BATCH_ROWS, use_threads=False)))
         except pa.ArrowException as error:
             raise InputError(f"cannot be read as Parquet ({type(error).__name__})") from None
 
