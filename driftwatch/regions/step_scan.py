@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,26 +11,23 @@ from driftwatch.compute.caching import cached_property
 from driftwatch.regions.refine import refined, score_of, shortened
 from driftwatch.regions.scan import BEAM_WIDTH, MAX_CONDITIONS, MIN_REGION_ROWS, scan
 from driftwatch.regions.step_score import (
-    CONDITION_FIELDS,
-    ROWS,
+    EVIDENCE,
+    USUAL_OVERDISPERSION,
     VARIANCE,
     WEIGHT,
     Design,
-    accumulate,
     best_conditions,
-    best_step,
-    overdispersion,
+    box_score,
     period_sums,
+    rows_passing,
+    running_sums,
+    typical_overdispersions,
 )
 from driftwatch.rules.box import Box
 from driftwatch.stats.step_test import STEP_LENGTHS, Split, Timeline
 from driftwatch.table.rows import Rows
 from driftwatch.trees.binning import Binned
 
-#: What the typical overdispersion is shrunk toward: real streams have a little more than independent rows.
-USUAL_OVERDISPERSION = 1.5
-#: A typical box holds about the first share of the rows, by one column, and no more than the second.
-TYPICAL_BOX_SHARE, MAX_TYPICAL_BOX_SHARE = 0.3, 0.9
 #: Each condition after the first costs this much of the squared z, since there are more boxes to try.
 CONDITION_COST = 4.0
 #: A first box is inexact, and the periods' shocks take up some of its step. So this part of the least size may do.
@@ -45,10 +41,13 @@ MIN_CONDITION_Z = 2.5
 #: A box is drawn again only as one that keeps this part of the squared z, and shares this part of its rows with it.
 MIN_KEPT_SCORE, MIN_KEPT_ROWS = 0.4, 0.3
 
+#: A box as the search finds it: for each condition, the place of its column and the bins that pass.
+Path = tuple[tuple[int, Bools], ...]
+
 
 @dataclass(frozen=True)
 class BoxStep:
-    box: Box
+    path: Path
     z: float  # less the cost of its conditions
     split: Split
     size: float  # by which its mean residual rose
@@ -60,14 +59,14 @@ class BoxStep:
 class StepScan:
     """The rows of all periods, each with its residual in the direction that is tested."""
 
-    rows: Rows
     binned: Binned
     period: Ints  # of each row, from 0
+    kept: Ints  # the rows that count
     timeline: Timeline
     residual: Floats
-    evidence: Floats  # the residual, weighted
-    variance: Floats  # of the evidence
-    exposure: Floats  # how much evidence each row would give, in proportion, if the change were in its place
+    #: Rows x 4: a one, the evidence, which is the weighted residual, its variance, and the row's exposure. That is how
+    #: much evidence it would give if the change were in its place, in proportion to the mean of the rows.
+    values: Floats
 
     def best(self, min_size: float) -> BoxStep | None:
         """Finds the box with the strongest rise. One that is a little under `min_size` has its z cut in proportion."""
@@ -81,24 +80,29 @@ class StepScan:
             )
         return max(steps, key=lambda each: each.z, default=None)
 
-    def redrawn(self, box: Box, start: int, min_gain: float = 0.0) -> Box:
+    def box_of(self, step: BoxStep) -> Box:
+        return Box().meet(*(self.binned.bins.columns[at].condition(passes) for at, passes in step.path))
+
+    def redrawn(self, box: Box, whole: Rows, start: int, min_gain: float = 0.0) -> Box:
         """Draws a box to cover the change that began at `start`, if that betters its score by so many times.
 
-        The search prefers the calmest and surest part of a change, which need not be all of it.
+        The search prefers the calmest and surest part of a change, which need not be all of it. `whole` has the rows of
+        all periods.
         """
-        near = slice(int(np.searchsorted(self.period, start - 2 * (self.timeline.count - start) - 2)), None)
-        rows, binned, is_later = self.rows.take(near), self.binned.take(near), self.period[near] >= start
-        weight, found = is_later - is_later.mean(), box.holds(self.rows)
-        evidence, exposure = self.evidence[near] * weight, self.exposure[near] * weight**2
+        near = self._rows_from(start - 2 * (self.timeline.count - start) - 2)
+        rows, binned, is_later = whole.take(near), self.binned.take(near), self.period[near] >= start
+        weight, found = is_later - is_later.mean(), box.holds(whole)
+        evidence, exposure = self.values[near, EVIDENCE] * weight, self.values[near, WEIGHT] * weight**2
         # A row counts against a box by the evidence that it could have given, so no box gains by dropping those that
         # could give none.
         scale = np.sum(evidence[found[near]] ** 2) / max(exposure[found[near]].sum(), 1e-9)
         pairs = np.column_stack([evidence, exposure * scale])
         options, least = [], MIN_KEPT_SCORE * self._score_of(found)
         for first in (box, scan(binned, pairs, two_sided=False).box):
-            other = self._without_idle_conditions(refined(first, rows, binned, pairs), start)
-            inside = other.holds(self.rows)
-            is_same_place = (inside & found).sum() > MIN_KEPT_ROWS * min(inside.sum(), found.sum())
+            other = self._without_idle_conditions(refined(first, rows, binned, pairs), whole, start)
+            inside = other.holds(whole)
+            own, earlier = inside[self.kept], found[self.kept]
+            is_same_place = (own & earlier).sum() > MIN_KEPT_ROWS * min(own.sum(), earlier.sum())
             is_better = score_of(other, rows, pairs) > min_gain * score_of(box, rows, pairs)
             is_region = other.conditions and inside[near][is_later].sum() >= MIN_REGION_ROWS
             if is_region and is_same_place and is_better and self._score_of(inside) >= least:
@@ -107,19 +111,19 @@ class StepScan:
 
     def standard_error(self, share: float) -> float:
         """Gives that of the longest step in a typical box with this share of the rows."""
-        design, running = self._design, self._running(self._histogram[: self.binned.bins.starts[1]].sum(axis=0) * share)
+        design, running = self._design, running_sums(self._histogram[: self.binned.bins.starts[1]].sum(axis=0) * share)
         first, start = design.firsts[-1], design.starts[-1]
         before, since = np.diff(running[[first, start, self.timeline.count]], axis=0)
         variance = sum(each[VARIANCE] / max(each[WEIGHT], 1e-9) ** 2 for each in (before, since))
         return float(math.sqrt(variance * max(design.typical[-1], design.typical_jump)) / design.discounts[-1])
 
-    def _without_idle_conditions(self, box: Box, start: int) -> Box:
+    def _without_idle_conditions(self, box: Box, whole: Rows, start: int) -> Box:
         """Drops each condition unless the rows that it alone keeps out, since the start, clearly lack the change.
 
         Such a condition only picks a calmer baseline, as a temperature does that no day since has been below.
         """
-        later = slice(int(np.searchsorted(self.period, start + 1)), None)  # the first period may have begun without it
-        rows, evidence, exposure = self.rows.take(later), self.evidence[later], self.exposure[later]
+        later = self._rows_from(start + 1)  # the first period may have begun without it
+        rows, evidence, exposure = whole.take(later), self.values[later, EVIDENCE], self.values[later, WEIGHT]
         for column in reversed(box.columns):
             inside = box.holds(rows)
             kept_out = box.without(column).holds(rows) & ~inside
@@ -131,56 +135,55 @@ class StepScan:
                 box = box.without(column)
         return box
 
+    def _rows_from(self, period: int) -> Ints:
+        return self.kept[self.kept.searchsorted(self.period.searchsorted(period)) :]
+
     def _score_of(self, inside: Bools) -> float:
         one_bin = np.zeros((len(inside), 1), np.uint8)
-        sums = period_sums(one_bin, np.array([0, 1]), np.flatnonzero(inside), *self._values)[0]
-        return best_step(self._running(sums), self._design, 0.0)[0]
+        sums = period_sums(one_bin, np.array([0, 1]), self.kept[inside[self.kept]], self.period, self.values)[0]
+        return box_score(sums, self._design)[0]
 
     def _beam_search(self) -> Iterator[BoxStep]:
         """Yields the best few boxes of each depth."""
         bins, codes = self.binned.bins, self.binned.by_column
-        beam = [(Box(), np.arange(len(self.period)))]
+        beam: list[tuple[Path, Ints]] = [((), self.kept)]
         for depth in range(MAX_CONDITIONS):
-            options = []
-            for box, rows in beam:
-                found = np.zeros((len(bins.columns), CONDITION_FIELDS))
+            options, leaders = [], np.zeros(BEAM_WIDTH)
+            for path, rows in beam:
                 histogram = self._histogram_of(rows) if depth else self._histogram
-                best_conditions(histogram, bins.starts, bins.ordered, self._design, found)
-                options += [(tuple(own), at, box, rows) for at, own in enumerate(found.tolist()) if own[0] > 0]
+                found = best_conditions(histogram, bins.starts, bins.ordered, self._design, leaders)
+                options += [(own, at, path, rows) for at, own in enumerate(found.tolist()) if own[0] > 0]
             beam, previous = [], math.inf
             options.sort(key=lambda option: -option[0][0])
-            for (score, split, low, high, negated), at, box, rows in options:
+            for (score, split, low, high, negated), at, path, rows in options:
                 if math.isclose(score, previous):  # the same box, reached in another order
                     continue
-                passes = ((np.arange(256) >= low) & (np.arange(256) <= high)) != negated
-                beam.append((box.meet(bins.columns[at].condition(passes)), rows[passes[codes[at].take(rows)]]))
+                passes = np.full(256, bool(negated))
+                passes[int(low) : int(high) + 1] = not negated
+                beam.append(((*path, (at, passes)), rows_passing(rows, codes[at], passes)))
                 previous, own = score, self._splits[int(split)]
                 yield self._step(*beam[-1], max(score - CONDITION_COST * depth * own.discount**2, 0), own)
                 if len(beam) == BEAM_WIDTH:
                     break
 
-    def _step(self, box: Box, rows: Ints, score: float, split: Split) -> BoxStep:
-        _, before, after = np.split(rows, self.period[rows].searchsorted([split.first, split.start]))
-        size = float(self.residual[after].mean() - self.residual[before].mean())
-        first, start, end = self._design.sizes[[split.first, split.start, -1]].tolist()
-        return BoxStep(box, math.sqrt(score), split, size, len(after) / (end - start), len(before) / (start - first))
-
-    @cached_property
-    def _values(self) -> tuple[Ints, Floats]:
-        exposure = self.exposure / self.exposure.mean()
-        return self.period, np.column_stack([np.ones(len(exposure)), self.evidence, self.variance, exposure])
+    def _step(self, path: Path, rows: Ints, score: float, split: Split) -> BoxStep:
+        begins, steps = rows.searchsorted(self._first_rows[[split.first, split.start]]).tolist()
+        before, after = self.residual.take(rows[begins:steps]), self.residual.take(rows[steps:])
+        size, sizes = float(after.sum() / len(after) - before.sum() / len(before)), self._design.sizes
+        first, start, end = float(sizes[split.first]), float(sizes[split.start]), float(sizes[-1])
+        return BoxStep(path, math.sqrt(score), split, size, len(after) / (end - start), len(before) / (start - first))
 
     def _histogram_of(self, rows: Ints) -> Floats:
-        return period_sums(self.binned.codes, self.binned.bins.starts, rows, *self._values)
-
-    def _running(self, sums: Floats) -> Floats:
-        running = np.empty((len(sums) + 1, 4))
-        accumulate(sums, running)
-        return running
+        return period_sums(self.binned.codes, self.binned.bins.starts, rows, self.period, self.values)
 
     @cached_property
     def _histogram(self) -> Floats:
-        return self._histogram_of(np.arange(len(self.period)))
+        return self._histogram_of(self.kept)
+
+    @cached_property
+    def _first_rows(self) -> Ints:
+        """The first row of each period, and then the number of all rows."""
+        return self.period.searchsorted(np.arange(self.timeline.count + 1))
 
     @cached_property
     def _splits(self) -> list[Split]:
@@ -189,19 +192,12 @@ class StepScan:
     @cached_property
     def _design(self) -> Design:
         count, baseline, anchor = self.timeline.count, self.timeline.baseline, self.timeline.anchor_periods
-        steps = [(1, anchor or count - 1), *((count - split.start, split.start) for split in self._splits)]
-        found = []
-        for start, end in pairwise(self.binned.bins.starts.tolist()):
-            below = np.cumsum(self._histogram[start:end], axis=0)
-            shares = below[:, :, ROWS].sum(axis=1) / len(self.period)
-            if shares[cut := np.searchsorted(shares, TYPICAL_BOX_SHARE)] <= MAX_TYPICAL_BOX_SHARE:
-                running = self._running(below[cut])
-                found.append(
-                    [overdispersion(running, *step, USUAL_OVERDISPERSION, baseline, anchor > 0) for step in steps]
-                )
-        typical = np.median(found or [[USUAL_OVERDISPERSION] * len(steps)], axis=0)
-        firsts, starts, discounts = map(np.array, zip(*self._splits, strict=True))
-        sizes = np.cumsum([0.0, *np.bincount(self.period)])
+        firsts, starts, discounts = self.timeline.split_arrays
+        # First the jumps of single periods, and then each split's steps.
+        lengths, pasts = np.append(1, count - starts), np.append(anchor or count - 1, starts)
+        found = typical_overdispersions(self._histogram, self.binned.bins.starts, lengths, pasts, baseline, anchor > 0)
+        typical = np.median(found, axis=0) if len(found) else np.full(len(lengths), USUAL_OVERDISPERSION)
+        sizes = self.kept.searchsorted(self._first_rows).astype(np.float64)
         return Design(firsts, starts, discounts, typical[1:], float(typical[0]), sizes, baseline, anchor > 0)
 
 

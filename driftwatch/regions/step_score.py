@@ -27,10 +27,17 @@ MIN_EARLIER_TRAFFIC = 1 / 3
 MIN_SHOWN_PART, MIN_SHOWING = 0.35, 0.7
 #: A condition that keeps more of the rows than this trims only noise.
 MAX_KEPT_ROWS = 0.97
+#: What the typical overdispersion is shrunk toward: real streams have a little more than independent rows.
+USUAL_OVERDISPERSION = 1.5
+#: A typical box holds about the first share of the rows, by one column, and no more than the second.
+TYPICAL_BOX_SHARE, MAX_TYPICAL_BOX_SHARE = 0.3, 0.9
 #: The places of a row's values, and of a box's sums of them. A row's weight is the evidence that it could give.
 ROWS, EVIDENCE, VARIANCE, WEIGHT = 0, 1, 2, 3
 #: The places in a column's best condition: its score, its split, its lowest and highest bin, and whether it is negated.
 CONDITION_FIELDS = 5
+#: Scores that differ by less than this part may be those of one box, whose rows were added up in another order.
+SCORE_TOLERANCE = 1e-6
+U = np.uint64
 
 
 class Design(NamedTuple):
@@ -49,37 +56,59 @@ class Design(NamedTuple):
 @kernel
 def period_sums(codes: Codes, starts: Ints, rows: Ints, period: Ints, values: Floats) -> Floats:
     """Gives bins x periods x 4: the sums of each bin's `values`, which are rows x 4."""
-    sums = np.zeros((starts[-1], period[-1] + 1, 4))
-    for row in rows:
+    periods = period[-1] + 1
+    sums = np.zeros(starts[-1] * periods * 4)
+    for at in range(len(rows)):
+        row = U(rows[at])
+        own, count, evidence, variance, weight = (
+            period[row],
+            values[row, ROWS],
+            values[row, EVIDENCE],
+            values[row, VARIANCE],
+            values[row, WEIGHT],
+        )
         for column in range(codes.shape[1]):
-            cell = starts[column] + codes[row, column]
-            for part in range(4):
-                sums[cell, period[row], part] += values[row, part]
-    return sums
+            cell = U(((starts[column] + codes[row, column]) * periods + own) * 4)
+            sums[cell + U(ROWS)] += count
+            sums[cell + U(EVIDENCE)] += evidence
+            sums[cell + U(VARIANCE)] += variance
+            sums[cell + U(WEIGHT)] += weight
+    return sums.reshape((starts[-1], periods, 4))
+
+
+@inlined
+def accumulate(sums: Floats, running: Floats) -> None:
+    """Fills `running`, which is (periods + 1) x 4, with a box's weighted sums over all earlier periods."""
+    rows = evidence = variance = weight = 0.0
+    running[0, ROWS] = running[0, EVIDENCE] = running[0, VARIANCE] = running[0, WEIGHT] = 0.0
+    for period in range(len(sums)):
+        factor = MAX_PERIOD_WEIGHT / (MAX_PERIOD_WEIGHT + sums[period, ROWS])
+        running[period + 1, ROWS] = rows = rows + sums[period, ROWS]
+        running[period + 1, EVIDENCE] = evidence = evidence + sums[period, EVIDENCE] * factor
+        running[period + 1, VARIANCE] = variance = variance + sums[period, VARIANCE] * factor
+        running[period + 1, WEIGHT] = weight = weight + sums[period, WEIGHT] * factor
 
 
 @kernel
-def accumulate(sums: Floats, running: Floats) -> None:
-    """Fills `running`, which is (periods + 1) x 4, with a box's weighted sums over all earlier periods."""
-    running[0] = 0.0
-    for period in range(len(sums)):
-        factor = 1 / (1 + sums[period, ROWS] / MAX_PERIOD_WEIGHT)
-        running[period + 1, ROWS] = running[period, ROWS] + sums[period, ROWS]
-        running[period + 1, WEIGHT] = running[period, WEIGHT] + sums[period, WEIGHT] * factor
-        running[period + 1, EVIDENCE] = running[period, EVIDENCE] + sums[period, EVIDENCE] * factor
-        running[period + 1, VARIANCE] = running[period, VARIANCE] + sums[period, VARIANCE] * factor
+def running_sums(sums: Floats) -> Floats:
+    """Gives what `accumulate` fills in."""
+    running = np.empty((len(sums) + 1, 4))
+    accumulate(sums, running)
+    return running
 
 
 @inlined
 def level_of(running: Floats, start: int, end: int) -> tuple[float, float, float, float]:
     """Gives a box's rows in some periods, their mean evidence, its variance, and their weight."""
-    weight = max(running[end, WEIGHT] - running[start, WEIGHT], 1e-9)
-    mean = (running[end, EVIDENCE] - running[start, EVIDENCE]) / weight
-    variance = (running[end, VARIANCE] - running[start, VARIANCE]) / weight**2
-    return running[end, ROWS] - running[start, ROWS], mean, variance, weight
+    first, last = U(start), U(end)
+    weight = max(running[last, WEIGHT] - running[first, WEIGHT], 1e-9)
+    per_weight = 1 / weight
+    mean = (running[last, EVIDENCE] - running[first, EVIDENCE]) * per_weight
+    variance = (running[last, VARIANCE] - running[first, VARIANCE]) * per_weight**2
+    return running[last, ROWS] - running[first, ROWS], mean, variance, weight
 
 
-@kernel
+@inlined
 def overdispersion(running: Floats, length: int, past: int, typical: float, baseline: int, is_anchored: bool) -> float:
     """Says how many times more a box's steps of one length have varied in the `past` periods than chance explains.
 
@@ -100,6 +129,38 @@ def overdispersion(running: Floats, length: int, past: int, typical: float, base
 
 
 @kernel
+def typical_overdispersions(
+    histogram: Floats, starts: Ints, lengths: Ints, pasts: Ints, baseline: int, is_anchored: bool
+) -> Floats:
+    """Gives boxes x steps: the `overdispersion` of each column's typical box, if it has one, for some kinds of step."""
+    periods, found, boxes = histogram.shape[1], np.empty((len(starts) - 1, len(lengths))), 0
+    below, running = np.empty((periods, 4)), np.empty((periods + 1, 4))
+    rows = 0.0
+    for cell in range(starts[1]):
+        rows += _rows_in(histogram[cell])
+    for column in range(len(starts) - 1):
+        below[:] = 0.0
+        for cell in range(starts[column], starts[column + 1]):
+            _combine(below, histogram[cell], 1.0, below)
+            if _rows_in(below) / rows >= TYPICAL_BOX_SHARE:
+                break
+        if _rows_in(below) / rows <= MAX_TYPICAL_BOX_SHARE:
+            accumulate(below, running)
+            for at in range(len(lengths)):
+                found[boxes, at] = overdispersion(
+                    running, lengths[at], pasts[at], USUAL_OVERDISPERSION, baseline, is_anchored
+                )
+            boxes += 1
+    return found[:boxes]
+
+
+@kernel
+def box_score(sums: Floats, design: Design) -> tuple[float, int]:
+    """Gives the `best_step` of a box, from its sums by period."""
+    return best_step(running_sums(sums), design, 0.0)
+
+
+@inlined
 def best_step(running: Floats, design: Design, to_beat: float) -> tuple[float, int]:
     """Gives the squared z of a box's strongest rise and the number of its split, or 0 unless it is over `to_beat`."""
     end, sizes, best = len(running) - 1, design.sizes, (0.0, 0)
@@ -107,21 +168,20 @@ def best_step(running: Floats, design: Design, to_beat: float) -> tuple[float, i
         first, start, factor = design.firsts[at], design.starts[at], design.discounts[at] ** 2
         earlier, before, before_variance, _ = level_of(running, first, start)
         later, after, after_variance, _ = level_of(running, start, end)
-        # An overdispersion is never under 1, so this bounds the score, and spares most boxes the rest.
         needed = max(to_beat, best[0]) / factor
-        if after <= before or (after - before) ** 2 <= needed * (before_variance + after_variance):
+        # The least overdispersion is that of a box that has never moved. This spares most boxes the rest.
+        least = max(PRIOR_STEPS * design.typical[at] / (end / (end - start) + PRIOR_STEPS), 1.0)
+        if after <= before or (after - before) ** 2 <= needed * least * (before_variance + after_variance):
             continue
         earlier_share, later_share = earlier / (sizes[start] - sizes[first]), later / (sizes[end] - sizes[start])
         if min(earlier, later) < MIN_STEP_ROWS or earlier_share < MIN_EARLIER_TRAFFIC * later_share:
             continue
         score = _lasting_score(running, start, before, before_variance)
-        if score > needed:
-            score /= max(
-                overdispersion(running, end - start, start, design.typical[at], design.baseline, design.is_anchored),
-                overdispersion(running, 1, start, design.typical_jump, design.baseline, design.is_anchored),
-            )
-            if score > needed:
-                best = (score * factor, at)
+        for length, typical in ((end - start, design.typical[at]), (1, design.typical_jump)):
+            if score / least > needed:
+                least = max(least, overdispersion(running, length, start, typical, design.baseline, design.is_anchored))
+        if score / least > needed:
+            best = (score / least * factor, at)
     return best
 
 
@@ -147,36 +207,85 @@ def _lasting_score(running: Floats, start: int, before: float, before_variance: 
 
 
 @kernel
-def best_conditions(histogram: Floats, starts: Ints, ordered: Bools, design: Design, found: Floats) -> None:
-    """Fills in each column's best further condition: a bound, or one bin, or all but one bin."""
-    periods = histogram.shape[1]
-    total, below, part = np.empty((periods, 4)), np.empty((periods, 4)), np.empty((periods, 4))
-    running = np.empty((periods + 1, 4))
+def best_conditions(histogram: Floats, starts: Ints, ordered: Bools, design: Design, leaders: Floats) -> Floats:
+    """Gives each column's best further condition: a bound, or one bin, or all but one bin.
+
+    `leaders` has the highest distinct scores so far, in falling order, and is kept up to date. A column that cannot
+    reach the last of them gets a score of 0.
+    """
+    periods, found = histogram.shape[1], np.zeros((len(starts) - 1, CONDITION_FIELDS))
+    sums, running, counts = np.empty((3, periods, 4)), np.empty((periods + 1, 4)), np.empty(len(histogram))
+    for cell in range(len(histogram)):
+        counts[cell] = _rows_in(histogram[cell])
     for column in range(len(starts) - 1):
-        start, end = starts[column], starts[column + 1]
-        total[:], below[:] = 0.0, 0.0
-        for cell in range(start, end):
-            _combine(total, histogram[cell], 1.0, total)
-        rows = total[:, ROWS].sum()
-        for code in range(end - start):
-            own, is_bound = histogram[start + code], ordered[column] and code > 0
-            if own[:, ROWS].sum() == 0:
+        own = slice(starts[column], starts[column + 1])
+        to_beat = leaders[-1] * (1 - SCORE_TOLERANCE)
+        _best_condition(histogram[own], counts[own], ordered[column], design, to_beat, sums, running, found[column])
+        _enter(found[column, 0], leaders)
+    return found
+
+
+@inlined
+def _best_condition(
+    histogram: Floats,
+    counts: Floats,
+    is_ordered: bool,
+    design: Design,
+    to_beat: float,
+    sums: Floats,
+    running: Floats,
+    found: Floats,
+) -> None:
+    """Fills in one column's best condition, from its bins' sums and rows. `sums` and `running` are room to work in."""
+    total, below, part = sums[0], sums[1], sums[2]
+    for period in range(len(total)):
+        for field in range(4):
+            total[period, field] = below[period, field] = 0.0
+    rows = rows_below = 0.0
+    for code in range(len(counts)):
+        if counts[code]:
+            _combine(total, histogram[code], 1.0, total)
+            rows += counts[code]
+    for code in range(len(counts)):
+        own, is_bound = histogram[code], is_ordered and code > 0
+        if not counts[code]:
+            continue
+        if is_bound:
+            _combine(below, own, 1.0, below)
+            rows_below += counts[code]
+        side, kept = (below, rows_below) if is_bound else (own, counts[code])
+        for other_side in range(2):
+            if other_side:
+                kept = rows - kept - is_bound * counts[0]
+            if not 2 * MIN_STEP_ROWS <= kept <= MAX_KEPT_ROWS * rows:
                 continue
-            _combine(below, own, 1.0 if is_bound else 0.0, below)
-            for other_side in range(2):
-                sums = below if is_bound else own
-                if other_side:
-                    _combine(total, sums, -1.0, part)
-                    _combine(part, histogram[start], -1.0 if is_bound else 0.0, part)
-                    sums = part
-                accumulate(sums, running)
-                if running[-1, ROWS] > MAX_KEPT_ROWS * rows:
-                    continue
-                score, split = best_step(running, design, found[column, 0])
-                if score > 0:
-                    low, high = ((code + 1, 255) if other_side else (1, code)) if is_bound else (code, code)
-                    found[column, 0], found[column, 1], found[column, 2], found[column, 3] = score, split, low, high
-                    found[column, 4] = other_side and not is_bound
+            if other_side:
+                _combine(total, side, -1.0, part)
+                if is_bound and counts[0]:
+                    _combine(part, histogram[0], -1.0, part)
+            accumulate(part if other_side else side, running)
+            score, split = best_step(running, design, max(to_beat, found[0]))
+            if score > 0:
+                low, high = ((code + 1, 255) if other_side else (1, code)) if is_bound else (code, code)
+                found[0], found[1], found[2], found[3], found[4] = score, split, low, high, other_side and not is_bound
+
+
+@inlined
+def _enter(score: float, leaders: Floats) -> None:
+    """Puts a score in its place among the leaders, unless it is as good as equal to one of them."""
+    for place in range(len(leaders)):
+        if abs(score - leaders[place]) <= SCORE_TOLERANCE * score:
+            return
+    for place in range(len(leaders)):
+        leaders[place], score = max(leaders[place], score), min(leaders[place], score)
+
+
+@inlined
+def _rows_in(sums: Floats) -> float:
+    rows = 0.0
+    for period in range(len(sums)):
+        rows += sums[period, ROWS]
+    return rows
 
 
 @inlined
@@ -184,3 +293,13 @@ def _combine(first: Floats, second: Floats, factor: float, result: Floats) -> No
     for period in range(len(first)):
         for part in range(4):
             result[period, part] = first[period, part] + factor * second[period, part]
+
+
+@kernel
+def rows_passing(rows: Ints, codes: Codes, passes: Bools) -> Ints:
+    """Gives those of some rows whose bin in one column `passes`."""
+    kept, count = np.empty(len(rows), np.int64), 0
+    for at in range(len(rows)):
+        kept[U(count)] = rows[at]
+        count += passes[codes[U(rows[at])]]
+    return kept[:count]

@@ -6,12 +6,14 @@ supports a step best is this project's own guard against single storms.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from driftwatch.compute.arrays import Floats, Ints
+from driftwatch.compute.caching import cached_property
+from driftwatch.compute.kernels import kernel
 from driftwatch.stats.power import POWER_Z
 
 #: A step is looked for over the latest so many periods. Two is the least that one period can be left out of.
@@ -63,7 +65,31 @@ class Timeline:
             if start >= max(MIN_PAST_PERIODS, self.earliest) and start - first >= MIN_BASELINE_PERIODS:
                 yield Split(first, start, self.discounts.get(length, 1.0))
 
-    @property
+    def with_baseline(self, periods: int) -> "Timeline":
+        """Gives the same timeline, but for the number of periods that a step is measured from."""
+        if periods not in self._by_baseline:
+            self._by_baseline[periods] = replace(self, baseline=periods)
+        return self._by_baseline[periods]
+
+    @cached_property
+    def _by_baseline(self) -> dict[int, "Timeline"]:
+        return {}
+
+    @cached_property
+    def split_arrays(self) -> tuple[Ints, Ints, Floats]:
+        """The fields of all the `splits`, each as an array."""
+        firsts, starts, discounts = np.array(list(self.splits()), float).reshape(-1, 3).T.copy()
+        return firsts.astype(np.int64), starts.astype(np.int64), discounts
+
+    @cached_property
+    def unbroken_since(self) -> Ints:
+        """For each period, the first one after the last break."""
+        since = np.zeros(self.count, np.int64)
+        for at in sorted(self.breaks):
+            since[max(at, 0) :] = max(at, 0)
+        return since
+
+    @cached_property
     def latest(self) -> Split:
         """The comparison of the fewest periods, by which it is decided what is common enough to test."""
         start = self.anchor_periods or self.count - min(STEP_LENGTHS)
@@ -86,58 +112,97 @@ def latest_steps(
 
     `noise` is the least standard deviation to allow each series, and `shared` the least part of the liveliest one's.
     """
-    best = Steps(*np.zeros((2, len(series))), *np.zeros((2, len(series)), np.int64))
-    for first, start, discount in timeline.splits():
-        excess = series[:, start:] - series[:, first:start].mean(axis=1, keepdims=True)
-        sign = np.sign(excess.sum(axis=1))
-        excess *= sign[:, None]
-        size = (excess.sum(axis=1) - excess.max(axis=1)) / (timeline.count - start - 1)
-        if timeline.anchor_periods:  # most of the later periods must have it, which a storm of two days does not
-            size = np.minimum(size, np.median(excess, axis=1))
-        # A step that is over is another length's. One that is not half there at once is that too, or a trend.
-        level = excess.mean(axis=1)
-        size *= (
-            (size > min_size)
-            & (excess[:, -1] > level / 3)
-            & ((excess[:, 0] > level / 2) | (timeline.anchor_periods > 0))
-        )
-        if size.any():
-            variance = _ordinary_variance(series, start, timeline)
-            z = discount * size / np.sqrt(np.maximum(variance, shared**2 * variance.max()) + np.square(noise))
-            found = Steps(z, size * sign, np.full(len(series), first), np.full(len(series), start))
-            best = Steps._make(np.where(z > best.z, new, old) for new, old in zip(found, best, strict=True))
-    return best
+    firsts, starts, discounts = timeline.split_arrays
+    series = np.ascontiguousarray(series)
+    sizes = _step_sizes(series, firsts, starts, min_size, timeline.anchor_periods > 0)
+    if anchor := timeline.anchor_periods:  # most of the later periods must have it, which a storm of two days does not
+        sign = np.sign(sizes)
+        usual = sign * np.median(series[:, anchor:] - series[:, :anchor].mean(axis=1, keepdims=True), axis=1)
+        sizes = np.where(usual > min_size, sign * np.minimum(np.abs(sizes), usual), 0.0)
+    if not sizes.any():
+        return Steps(*np.zeros((2, len(series))), *np.zeros((2, len(series)), np.int64))
+    variances = _ordinary_variances(series, timeline)
+    variances = np.maximum(variances, shared**2 * variances.max(axis=1, keepdims=True))
+    z = np.fmax(discounts[:, None] * np.abs(sizes) / np.sqrt(variances + np.square(noise)), 0)
+    best, each = z.argmax(axis=0), np.arange(len(series))
+    has_step = z[best, each] > 0
+    return Steps(
+        z[best, each], np.where(has_step, sizes[best, each], 0), firsts[best] * has_step, starts[best] * has_step
+    )
 
 
 def smallest_steps(series: Floats, noise: Floats | float, min_size: float, timeline: Timeline, z: float) -> Floats:
     """Gives for each series the smallest step that would be found, at the length that suits it best."""
-    errors = [
-        np.sqrt(_ordinary_variance(series, start, timeline) + np.square(noise)) / discount
-        for _, start, discount in timeline.splits()
-    ]
-    error = np.min(errors, axis=0, initial=np.inf)
+    errors = np.sqrt(_ordinary_variances(series, timeline) + np.square(noise)) / timeline.split_arrays[2][:, None]
+    error = errors.min(axis=0, initial=np.inf)
     return np.asarray(np.maximum(z * error, min_size) + POWER_Z * error)
 
 
-def _ordinary_variance(series: Floats, start: int, timeline: Timeline) -> Floats:
-    """Estimates the variance of a step that begins at `start`: from earlier ones, or from single jumps if that is more.
+@kernel
+def _step_sizes(series: Floats, firsts: Ints, starts: Ints, min_size: float, is_anchored: bool) -> Floats:
+    """Gives splits x series: each step's signed size without its strongest period, or 0 if it does not count."""
+    sizes, count = np.zeros((len(starts), len(series))), series.shape[1]
+    for split in range(len(starts)):
+        first, start = firsts[split], starts[split]
+        for each in range(len(series)):
+            before, total, lowest, highest = 0.0, 0.0, np.inf, -np.inf
+            for period in range(first, start):
+                before += series[each, period]
+            before /= start - first
+            for period in range(start, count):
+                excess = series[each, period] - before
+                total, lowest, highest = total + excess, min(lowest, excess), max(highest, excess)
+            sign, strongest = (1.0, highest) if total > 0 else (-1.0, lowest)
+            size, level = sign * (total - strongest) / (count - start - 1), abs(total) / (count - start)
+            # A step that is over is another length's. One that is not half there at once is that too, or a trend.
+            lasts = sign * (series[each, count - 1] - before) > level / 3
+            is_sudden = sign * (series[each, start] - before) > level / 2
+            if size > min_size and lasts and (is_sudden or is_anchored):
+                sizes[split, each] = sign * size
+    return sizes
+
+
+def _ordinary_variances(series: Floats, timeline: Timeline) -> Floats:
+    """Estimates the variance of a step, as splits x series.
 
     Two samples have no earlier steps. They are taken to differ as much as single periods do within them.
     """
-    past, length, baseline = series[:, :start], timeline.count - start, timeline.baseline
-    if timeline.anchor_periods:
-        return np.asarray((past.var(axis=1, ddof=1) + _mean_square(np.diff(series[:, start:])) / 2) / 2)
-    # For each period, the first one after the last break.
-    since = np.maximum.accumulate([at if at in timeline.breaks else 0 for at in range(start)])
-    totals = np.cumsum(np.hstack([np.zeros((len(past), 1)), past]), axis=1)
-    starts = np.arange(1, start - length + 1)
-    firsts = np.maximum(starts - baseline, since[starts + length - 1])
-    starts, firsts = (each[starts - firsts >= MIN_BASELINE_PERIODS] for each in (starts, firsts))
-    levels = (totals[:, starts] - totals[:, firsts]) / (starts - firsts)
-    steps = (totals[:, starts + length] - totals[:, starts]) / length - levels
-    jumps = np.diff(past)[:, since[1:] < np.arange(1, start)]
-    by_jumps = _mean_square(jumps) / 2 * (1 / length + 1 / baseline)
-    return np.asarray(np.maximum(_mean_square(steps), by_jumps) * (1 + SHORT_PAST_PENALTY * length / start))
+    if anchor := timeline.anchor_periods:
+        jumps = np.diff(series[:, anchor:])
+        by_jumps = np.square(jumps).sum(axis=1) / max(jumps.shape[1], 1) / 2
+        return np.asarray((series[:, :anchor].var(axis=1, ddof=1) + by_jumps) / 2)[None]
+    starts, since = timeline.split_arrays[1], timeline.unbroken_since
+    return _past_variances(np.ascontiguousarray(series), starts, since, timeline.baseline)
+
+
+@kernel
+def _past_variances(series: Floats, starts: Ints, since: Ints, baseline: int) -> Floats:
+    """Estimates the variance of a step from each of the `starts`: by earlier ones, or by single jumps if that is more.
+
+    No earlier step or jump reaches back from a period to before the one that `since` gives for it.
+    """
+    count = series.shape[1]
+    variances, totals = np.zeros((len(starts), len(series))), np.zeros(count + 1)
+    for each in range(len(series)):
+        for period in range(count):
+            totals[period + 1] = totals[period] + series[each, period]
+        for split in range(len(starts)):
+            start, length = starts[split], count - starts[split]
+            step_squares = steps = jump_squares = jumps = 0.0
+            for at in range(1, start - length + 1):
+                first = max(at - baseline, since[at + length - 1])
+                if at - first >= MIN_BASELINE_PERIODS:
+                    level = (totals[at] - totals[first]) / (at - first)
+                    step_squares += ((totals[at + length] - totals[at]) / length - level) ** 2
+                    steps += 1
+            for at in range(1, start):
+                if since[at] < at:
+                    jump_squares += (series[each, at] - series[each, at - 1]) ** 2
+                    jumps += 1
+            by_jumps = jump_squares / max(jumps, 1.0) / 2 * (1 / length + 1 / baseline)
+            penalty = 1 + SHORT_PAST_PENALTY * length / start
+            variances[split, each] = max(step_squares / max(steps, 1.0), by_jumps) * penalty
+    return variances
 
 
 def log_odds(counts: Floats, sizes: Floats | float) -> Floats:
@@ -145,13 +210,11 @@ def log_odds(counts: Floats, sizes: Floats | float) -> Floats:
     return np.asarray(np.log((counts + 1) / (sizes - counts + 1)))
 
 
-def _mean_square(values: Floats) -> Floats:
-    return np.asarray(np.square(values).sum(axis=1) / max(values.shape[1], 1))
-
-
 def sound_periods(sizes: Floats) -> Ints | None:
     """Gives for each period the latest one, up to itself, that has enough values. None if few periods do."""
-    sound = np.flatnonzero(sizes >= MIN_PERIOD_VALUES)
+    sound = (sizes >= MIN_PERIOD_VALUES).nonzero()[0]
     if len(sound) <= MIN_PAST_PERIODS:
         return None
+    if len(sound) == len(sizes):
+        return sound
     return np.asarray(sound[np.maximum(sound.searchsorted(np.arange(len(sizes)), "right") - 1, 0)])

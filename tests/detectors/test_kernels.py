@@ -8,8 +8,10 @@ import pytest
 from scipy.stats import entropy
 from sklearn.metrics import mutual_info_score
 
+from driftwatch.detectors.concept import step_evidence
 from driftwatch.detectors.covariate.dependence import GRID_SIZE, _group, _information
-from driftwatch.detectors.history.residuals import RECENT_ROWS, _deviations
+from driftwatch.detectors.history.periods import _means
+from driftwatch.detectors.history.residuals import RECENT_ROWS, SHOCK_PRECISION, _deviations, _without_shock
 from driftwatch.detectors.quality.faults import _longest_run
 from driftwatch.detectors.quality.rescaling import _magnitudes
 from tests.twins import twin_of
@@ -69,3 +71,36 @@ def test_a_number_is_held_against_the_weighted_mean_of_those_before_it(random):
     rest = pd.concat([start[-1:], known[RECENT_ROWS // 2 :]]).ewm(alpha=2 / RECENT_ROWS, adjust=False).mean()
     expected[known.index] = (known - pd.concat([start, rest[1:]]).shift()).fillna(0)
     assert np.allclose(_deviations(values), expected, equal_nan=True)
+
+
+@twin_of(_means)
+def test_each_periods_known_values_are_averaged():
+    means, counts = _means(np.array([1, 2, np.nan, np.nan, 5]), np.array([3, 0, 1, 1]))
+    assert (means.tolist(), counts.tolist()) == ([1.5, 0, 0, 5], [2, 0, 0, 1])
+
+
+@twin_of(_without_shock)
+def test_a_periods_shock_is_the_one_shift_in_log_odds_that_fits_it_best(random):
+    predicted, outcome = random.uniform(0.05, 0.6, 500), random.choice([0, 1, np.nan], 500, p=[0.3, 0.6, 0.1])
+    residuals, is_known = _without_shock(outcome, predicted), ~np.isnan(outcome)
+    odds = [each[is_known] / (1 - each[is_known]) for each in (outcome - residuals, predicted)]
+    shocks = np.log(odds[0] / odds[1])
+    np.testing.assert_allclose(shocks, residuals[is_known].sum() / SHOCK_PRECISION, rtol=1e-6)
+    assert shocks[0] > 1 and np.isnan(residuals[~is_known]).all()
+
+
+@twin_of(step_evidence._evidence_of_turns)
+@pytest.mark.parametrize("rises", [True, False])
+def test_a_turn_counts_for_more_where_it_was_unlikely(random, rises):
+    outcome, (plain, expected) = random.integers(0, 2, 200) * 1.0, random.random((2, 200))
+    kept, residual = np.flatnonzero(random.random(200) < 0.8), outcome - expected
+    found = step_evidence._evidence_of_turns(outcome, residual, plain, kept, rises)[kept]
+    chance, usual, residual = (each[kept] for each in (expected, plain, residual))
+    if not rises:
+        chance, usual, residual = 1 - chance, 1 - usual, -residual
+    floor, own, smoothing = step_evidence.VARIANCE_FLOOR, step_evidence.OWN_VARIANCE, step_evidence.SURPRISE_SMOOTHING
+    weight = 1 / (chance + smoothing) / np.average(1 / (chance + smoothing), weights=1 - chance)
+    variance = (1 - own) * (chance * (1 - chance) + floor) + own * residual**2
+    exposure = (1 - np.minimum(chance, usual)) / (np.minimum(chance, usual) + smoothing) + floor
+    expected = [np.ones(len(kept)), residual * weight, variance * weight**2, exposure / exposure.mean()]
+    np.testing.assert_allclose(found.T, expected)

@@ -1,5 +1,7 @@
 """Each kernel of `regions` against its naive twin."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -121,8 +123,7 @@ def naive_sums(inside, period, values):
 
 
 def running_sums(inside, *values):
-    step_score.accumulate(naive_sums(inside, *values), running := np.empty((PERIODS + 1, 4)))
-    return running
+    return step_score.running_sums(naive_sums(inside, *values))
 
 
 @twin_of(step_score.period_sums)
@@ -146,7 +147,7 @@ def naive_step(before, after, *values):
     return now - then, then_variance + now_variance
 
 
-@twin_of(step_score.accumulate)
+@twin_of(step_score.running_sums)
 def test_a_period_with_many_rows_counts_for_less_than_their_number(random):
     codes, *values = stepping_rows(random)
     inside = codes[:, 0] >= 1
@@ -167,13 +168,26 @@ def naive_overdispersion(inside, values, length, past, typical, is_anchored=Fals
     return max(np.average([*ratios, typical], weights=[*[1 / length] * len(ratios), step_score.PRIOR_STEPS]), 1)
 
 
-@twin_of(step_score.overdispersion)
 @pytest.mark.parametrize("case", [(1, 10, 1.5, False), (3, 14, 1.0, False), (1, 14, 0.9, False), (1, 7, 2.0, True)])
 def test_a_boxs_overdispersion_is_the_shrunk_mean_of_its_earlier_squared_steps(random, case):
     codes, *values = stepping_rows(random)
     for inside in (codes[:, 0] >= 3, codes[:, 1] == 0, random.random(len(codes)) < 0.02):
         found = step_score.overdispersion(running_sums(inside, *values), *case[:3], 16, case[3])
         assert found == pytest.approx(naive_overdispersion(inside, values, *case))
+
+
+@twin_of(step_score.typical_overdispersions)
+def test_a_columns_typical_box_has_its_lowest_bins_unless_those_hold_nearly_all_rows(random):
+    codes, *values = stepping_rows(random)
+    codes[:, 1] = random.random(len(codes)) < 0.05
+    starts, lengths, pasts = np.array([0, 5, 9]), np.array([1, 3]), np.array([13, 11])
+    histogram = step_score.period_sums(codes, starts, np.arange(len(codes)), *values)
+    found = step_score.typical_overdispersions(histogram, starts, lengths, pasts, 16, False)
+    steps = zip(lengths, pasts, strict=True)
+    expected = [
+        naive_overdispersion(codes[:, 0] <= 1, values, *each, step_score.USUAL_OVERDISPERSION) for each in steps
+    ]
+    np.testing.assert_allclose(found, [expected])
 
 
 SPLITS = list(Timeline(PERIODS).splits())
@@ -206,14 +220,14 @@ def design_of(period):
     return step_score.Design(*columns, np.full(len(SPLITS), 1.5), 1.5, sizes, 16, False)
 
 
-@twin_of(step_score.best_step)
+@twin_of(step_score.box_score)
 def test_a_boxs_score_is_that_of_its_best_step_without_its_best_period(random):
     codes, *values = stepping_rows(random)
     stepping, period = codes[:, 0] >= 3, values[0]
     is_new = stepping & ((period >= PERIODS - 4) | (random.random(len(codes)) < 0.05))
     is_over = np.where(period == PERIODS - 1, (codes[:, 0] < 3) & (codes[:, 1] != 2), stepping)
     boxes = [stepping, stepping & (period != PERIODS - 2), is_new, is_over, *(codes[:, 0] == code for code in range(5))]
-    found = [step_score.best_step(running_sums(inside, *values), design_of(period), 0.0) for inside in boxes]
+    found = [step_score.box_score(naive_sums(inside, *values), design_of(period)) for inside in boxes]
     assert np.allclose(found, [naive_step_score(inside, *values) for inside in boxes])
     assert SPLITS[found[0][1]].start == PERIODS - 4 and found[1][0] > 25 and found[2][0] == 0
 
@@ -221,10 +235,22 @@ def test_a_boxs_score_is_that_of_its_best_step_without_its_best_period(random):
 @twin_of(step_score.best_conditions)
 def test_each_columns_best_condition_is_the_best_of_all_that_it_has(random):
     codes, *values = stepping_rows(random)
-    starts, found = np.array([0, 5, 9]), np.zeros((2, step_score.CONDITION_FIELDS))
+    starts, leaders = np.array([0, 5, 9]), np.zeros(3)
     histogram = step_score.period_sums(codes, starts, np.arange(len(codes)), *values)
-    step_score.best_conditions(histogram, starts, np.array([True, False]), design_of(values[0]), found)
+    search = partial(step_score.best_conditions, histogram, starts, np.array([True, False]), design_of(values[0]))
+    found = search(leaders)
     bounds = [(0, 0, 0), (0, 0, 1), *(step for code in range(1, 5) for step in ((1, code, 0), (code + 1, 255, 0)))]
     for column, options in enumerate((bounds, [(code, code, other) for code in range(4) for other in (0, 1)])):
         best, step = max((naive_step_score(passes(codes[:, column], *step), *values), step) for step in options)
         assert np.allclose(found[column], [*best, *step])
+    # The same scores are not entered again, and a column that cannot reach the leaders is left out.
+    assert (search(leaders) == found).all() and leaders.tolist() == [*sorted(found[:, 0], reverse=True), 0]
+    assert (search(leaders[:1]) == found * (found[:, :1] == leaders[0])).all()
+
+
+@twin_of(step_score.rows_passing)
+@pytest.mark.parametrize("size", [0, 1, 300])
+def test_rows_are_narrowed_to_those_in_some_bins(random, size):
+    rows, codes = np.arange(size) * 2, random.integers(0, 256, 600).astype(np.uint8)
+    chosen = random.random(256) < 0.5
+    assert step_score.rows_passing(rows, codes, chosen).tolist() == [row for row in rows if chosen[codes[row]]]

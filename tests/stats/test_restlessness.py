@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from driftwatch.stats.restlessness import restlessness
+from driftwatch.stats.restlessness import moments_of, restlessness
 
 PERIOD = np.repeat(np.arange(56), 200)
 
 
 def measured(levels, random):
-    return restlessness(levels[PERIOD] + random.normal(size=len(PERIOD)), PERIOD, 3.0)
+    return restlessness(moments_of(levels[PERIOD] + random.normal(size=len(PERIOD)), np.bincount(PERIOD)), 3.0)
 
 
 def test_it_is_the_spread_of_the_periods_true_means(random):

@@ -16,6 +16,7 @@ from driftwatch.detectors.prior_steps import PriorSteps, base_rate_moved_outside
 from driftwatch.regions.findings import MIN_SAME_PLACE_OVERLAP, Hypothesis
 from driftwatch.rules.box import Box
 from driftwatch.stats.power import CLAIMED_REGION_SHARE, POWER_Z, rows_with_changed_labels
+from driftwatch.stats.restlessness import moments_of
 
 #: The z at which a box's step counts at the default sensitivity. Chosen on real streams; see docs/benchmarks.md.
 BOX_STEP_Z = 5.8
@@ -51,7 +52,8 @@ class ConceptSteps(StepTest):
             for rises, scan in scans_of(history, target):
                 errors.append((scan.standard_error(CLAIMED_REGION_SHARE), min_size))
                 if best := scan.best(min_size):
-                    found.append((best, scan, Hypothesis("concept", best.box, toward=target or None, rises=rises)))
+                    box = scan.box_of(best)
+                    found.append((best, scan, box, Hypothesis("concept", box, toward=target or None, rises=rises)))
         if not errors:
             return StepResult()
         usual_z = box_step_z(history)
@@ -59,11 +61,11 @@ class ConceptSteps(StepTest):
         nothing = StepResult((), 1.0, rows_with_changed_labels(turn / _followed_share(history)), highest_z=0.0)
         if not found:
             return nothing
-        best, scan, hypothesis = max(found, key=lambda each: each[0].z)
+        best, scan, box, hypothesis = max(found, key=lambda each: each[0].z)
         step = history.step_of(hypothesis, best.z, best.split.start, usual_z)
         if step.p_value >= level:
             return nothing._replace(p_value=step.p_value, highest_z=best.z)
-        step = replace(step, hypothesis=replace(hypothesis, box=scan.redrawn(best.box, best.split.start)))
+        step = replace(step, hypothesis=replace(hypothesis, box=scan.redrawn(box, history.rows(), best.split.start)))
         return StepResult((step,), step.p_value, nothing.detectable, highest_z=best.z)
 
     def least_size(self, history: History, hypothesis: Hypothesis, baseline: float) -> float:
@@ -78,7 +80,7 @@ class ConceptSteps(StepTest):
         hypothesis = step.hypothesis
         for rises, scan in scans_of(history, hypothesis.toward or RANK):
             if rises == hypothesis.rises and hypothesis.box:
-                box = scan.redrawn(hypothesis.box, history.place_of(step.start), MIN_REDRAWN_GAIN)
+                box = scan.redrawn(hypothesis.box, history.rows(), history.place_of(step.start), MIN_REDRAWN_GAIN)
                 return replace(hypothesis, box=box)
         return hypothesis
 
@@ -107,13 +109,13 @@ class ConceptSteps(StepTest):
 
         def work_out() -> float:
             errors = self.measures(history, replace(hypothesis, box=Box()), anchor)[0]
-            series = [np.where(inside, errors, np.nan) for inside in _thirds(history)]
+            series = [moments_of(np.where(inside, errors, np.nan), history.sizes) for inside in _thirds(history)]
             if not any(history.restlessness(each, STREAM_RESTLESS_Z) for each in series):
                 return 0.0
             return float(np.quantile([history.restlessness(each, 0) for each in series], LIVELY_QUANTILE))
 
-        key = history.next_number, len(history), tuple(history.steps), len(anchor.parts), hypothesis.toward
-        return history.remembered("lively boxes", key, work_out)
+        key = "lively boxes", tuple(history.steps), len(anchor.parts), hypothesis.toward
+        return history.for_now(key, work_out)
 
     def expected(self, history: History, hypothesis: Hypothesis) -> Floats | None:
         target = hypothesis.toward

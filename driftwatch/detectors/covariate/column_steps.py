@@ -1,6 +1,6 @@
 """Tests one column's bins, counted by period, for a step: in a category's share, or in the share below a number."""
 
-from dataclasses import replace
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -35,14 +35,13 @@ class ColumnStep(NamedTuple):
 
 def category_step(counts: Floats, sizes: Floats, timeline: Timeline, z: float) -> ColumnStep | None:
     """Tests each common category's share. `counts` is bins x periods, and `sizes` what they are shares of."""
-    timeline = replace(timeline, baseline=WEEK_PERIODS)
-
-    def share(first: int, end: int | None = None) -> Floats:
-        return np.asarray(counts[:, first:end].sum(axis=1) / sizes[first:end].sum())
-
+    timeline = timeline.with_baseline(WEEK_PERIODS)
+    (firsts, starts, _), latest, period = timeline.split_arrays, timeline.latest, np.arange(len(sizes))[:, None]
+    # The periods since the latest start, and then each baseline.
+    spans = (period >= [latest.start, latest.first, *firsts]) & (period < [len(sizes), latest.start, *starts])
+    shares = counts @ spans / (sizes @ spans)
     # One that has vanished was common only before the longer steps.
-    before = np.max([share(each.first, each.start) for each in (timeline.latest, *timeline.splits())], axis=0)
-    after = share(timeline.latest.start)
+    before, after = shares[:, 1:].max(axis=1), shares[:, 0]
     bins = np.flatnonzero((np.maximum(before, after) > MIN_CATEGORY_SHARE) & (np.arange(len(counts)) > OTHERS_BIN))
     if not len(bins):
         return None
@@ -52,7 +51,7 @@ def category_step(counts: Floats, sizes: Floats, timeline: Timeline, z: float) -
     vanishes = (steps.size < -VANISHING_STEP) & (before[bins] > MIN_VANISHING_SHARE) & (not timeline.anchor_periods)
     scores = steps.z * np.where(vanishes, VANISHING_CREDIT, 1)
     best = int(np.argmax(scores))
-    smallest = float(np.median(smallest_steps(series, noise, MIN_LOG_ODDS_STEP, timeline, z)))
+    smallest = median(smallest_steps(series, noise, MIN_LOG_ODDS_STEP, timeline, z).tolist())
     return ColumnStep(
         np.arange(len(counts)) == bins[best],
         bool(steps.size[best] > 0),
@@ -64,12 +63,13 @@ def category_step(counts: Floats, sizes: Floats, timeline: Timeline, z: float) -
 
 def number_step(counts: Floats, timeline: Timeline, z: float) -> ColumnStep | None:
     """Tests the share below each cut and the mean rank, and names the cut across which most rows have moved."""
-    present, timeline = counts[MISSING_BIN + 1 :], replace(timeline, baseline=SHORT_BASELINE_PERIODS)
+    present, timeline = counts[MISSING_BIN + 1 :], timeline.with_baseline(SHORT_BASELINE_PERIODS)
     if len(present) < 2:
         return None
-    below = np.cumsum(present, axis=0)[:-1] / present.sum(axis=0)
-    angles = np.arcsin(np.sqrt(np.minimum(below, 1)))
-    series = np.vstack([angles, 2 * below.mean(axis=0)])
+    totals = present.cumsum(axis=0)
+    below, series = totals[:-1] / totals[-1], np.empty(present.shape)
+    np.arcsin(np.sqrt(below), out=series[:-1])
+    series[-1] = 2 * below.mean(axis=0)
     steps = latest_steps(series, ARCSINE_NOISE, MIN_ARCSINE_STEP, timeline, COLUMN_NOISE)
     best = int(np.argmax(steps.z))
     first, start, _ = (steps.first[best], steps.start[best], 1) if steps.z[best] else timeline.latest

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from driftwatch.compute.arrays import Bools, Codes, Floats
+from driftwatch.compute.arrays import Bools, Floats
 from driftwatch.detectors.covariate.column_steps import (
     MIN_ARCSINE_STEP,
     MIN_LOG_ODDS_STEP,
@@ -16,14 +17,14 @@ from driftwatch.detectors.covariate.column_steps import (
 )
 from driftwatch.detectors.history.anchor import Anchor
 from driftwatch.detectors.history.base import StepResult, StepTest
-from driftwatch.detectors.history.periods import SAME_START_PERIODS, History, Step, z_at
+from driftwatch.detectors.history.periods import SAME_START_PERIODS, History, Step, p_value_of, z_at
 from driftwatch.detectors.history.weeks import usual_period_seconds, without_weekly_rhythm
 from driftwatch.detectors.prior_steps import PriorSteps
 from driftwatch.detectors.results import signed
 from driftwatch.regions.findings import Hypothesis
 from driftwatch.rules.box import Box
 from driftwatch.stats.power import MAX_DETECTABLE_SHARE, rise_of_signed_share, rise_on_the_arcsine_scale
-from driftwatch.stats.restlessness import WEEK_PERIODS
+from driftwatch.stats.restlessness import WEEK_PERIODS, Moments, moments_of
 from driftwatch.stats.step_test import (
     MIN_PERIOD_VALUES,
     SHORT_BASELINE_PERIODS,
@@ -32,7 +33,7 @@ from driftwatch.stats.step_test import (
 from driftwatch.table.columns import tally_of
 from driftwatch.table.parsing.durations import DAY
 from driftwatch.table.rows import Rows
-from driftwatch.trees.binning import MISSING_BIN, CategoryBins, NumberBins
+from driftwatch.trees.binning import MISSING_BIN
 
 #: The z at which a step counts at the default sensitivity. Chosen on real streams; see docs/benchmarks.md.
 CATEGORY_STEP_Z, NUMBER_STEP_Z = 3.3, 5.0
@@ -49,37 +50,41 @@ class CovariateSteps(StepTest):
     ordinary_moves = 20.0  # the seasons take traffic much further than labels
 
     def find(self, history: History, level: float) -> StepResult:
-        binned = history.binned
-        steps, smallest = [], {}
+        bins, counts = history.bins, history.bin_counts
+        tested, smallest = [], {}
         has_whole_days = usual_period_seconds(history) > DAY / 2
-        for column, codes in zip(binned.bins.columns, binned.by_column, strict=True):
+        for place, column in enumerate(bins.columns):
             # A weekday in periods of whole days is tested on its share of the week.
             if not has_whole_days and history.only_tells_the_time(column.name, len(history) - 1):
                 continue
             usual_z = NUMBER_STEP_Z if column.ordered else CATEGORY_STEP_Z
-            if tried := list(filter(None, _column_steps(history, column, codes, z_at(level, usual_z)))):
+            own = counts[bins.starts[place] : bins.starts[place + 1]]
+            if tried := list(filter(None, _column_steps(history, place, own, z_at(level, usual_z)))):
                 found = max(tried, key=lambda each: each.z)
-                hypothesis = Hypothesis("covariate", Box((column.condition(found.bins),)), rises=found.rises)
-                steps.append(history.step_of(hypothesis, found.z, found.start, usual_z))
+                tested.append((p_value_of(found.z, usual_z), column, found, usual_z))
                 smallest[column.name] = min(each.smallest for each in tried)
-        if not steps:
+        if not tested:
             return StepResult()
-        steps.sort(key=lambda step: step.p_value)
+        tested.sort(key=lambda each: each[0])
+        steps = [
+            history.step_of(
+                Hypothesis("covariate", Box((column.condition(found.bins),)), rises=found.rises),
+                found.z,
+                found.start,
+                usual_z,
+            )
+            for p_value, column, found, usual_z in tested
+            if p_value < level or history.anchor_periods
+        ]
         significant = tuple(step for step in steps if step.p_value < level)
         blind = {name: RESTLESS_FEATURE_REASON for name, size in smallest.items() if size > MAX_DETECTABLE_SHARE}
         seen = [size for name, size in smallest.items() if name not in blind]
-        return StepResult(
-            significant, steps[0].p_value, max(seen, default=1.0), blind, tuple(steps[len(significant) :])
-        )
+        return StepResult(significant, tested[0][0], max(seen, default=1.0), blind, tuple(steps[len(significant) :]))
 
     def least_restlessness(self, history: History, hypothesis: Hypothesis) -> float:
         """Gives that of a number's median: no day of July is under 10 degrees, but its days still differ."""
-        numbers = (history.column(name) for name in hypothesis.columns if history.schema.columns[name] == "number")
-        halves = (
-            np.where(each.missing, np.nan, each.as_numbers().values > np.median(each.as_numbers().present))
-            for each in numbers
-            if not each.missing.all()
-        )
+        numbers = (name for name in hypothesis.columns if history.schema.columns[name] == "number")
+        halves = (history.for_now(("upper half", name), partial(_upper_half, history, name)) for name in numbers)
         return max(map(history.restlessness, halves), default=0.0)
 
     def values(self, history: History, hypothesis: Hypothesis) -> Floats:
@@ -132,20 +137,23 @@ class CovariateSteps(StepTest):
         return not set(first.columns).isdisjoint(second.columns)
 
 
-def _column_steps(
-    history: History, column: NumberBins | CategoryBins, codes: Codes, z: float
-) -> Iterator[ColumnStep | None]:
-    """Tests a column, and then its categories without those that are known to have stepped, which would hide others."""
+def _column_steps(history: History, place: int, all_rows: Floats, z: float) -> Iterator[ColumnStep | None]:
+    """Tests a column, and then its categories without those that are known to have stepped, which would hide others.
+
+    `all_rows` has the counts of the column's bins x periods.
+    """
+    column = history.bins.columns[place]
     timeline = history.timeline("covariate", column.name)
     known = [each.hypothesis for each in history.steps_in("covariate", column.name)]
-    samples = [(codes != MISSING_BIN, timeline)]  # missing values are a matter of quality
+    samples = [(all_rows.copy(), timeline)]
     if known and not column.ordered and not history.anchor_periods:
+        rows = np.any(list(map(history.inside, known)), axis=0).nonzero()[0]
+        cells = history.binned.by_column[place, rows] * np.int64(len(history)) + history.period_of_row[rows]
         samples.append(
-            (samples[0][0] & ~np.any(list(map(history.inside, known)), axis=0), replace(timeline, breaks=()))
+            (all_rows - tally_of(cells, all_rows.size).reshape(all_rows.shape), replace(timeline, breaks=()))
         )
-    cells = codes * np.int64(len(history)) + history.period_of_row
-    for kept, own in samples:
-        counts = tally_of(cells[kept], len(column) * len(history)).reshape(len(column), -1).astype(np.float64)
+    for counts, own in samples:
+        counts[MISSING_BIN] = 0  # missing values are a matter of quality
         if (sound := sound_periods(sizes := counts.sum(axis=0))) is None:
             continue
         if column.ordered:
@@ -173,6 +181,13 @@ def _is_smaller_on_either_side(history: History, inside: Bools, sides: Bools, fi
     return bool(np.sign(rise) * (shares @ within) + 2 * error <= MAX_UNEXPLAINED_PART * abs(rise))
 
 
+def _upper_half(history: History, name: str) -> Moments:
+    """Sums up whether each row's number is above the median."""
+    column = history.column(name).as_numbers()
+    median = np.median(present) if len(present := column.present) else np.nan
+    return moments_of(np.where(column.missing, np.nan, column.values > median), history.sizes)
+
+
 def _has_gaining_label(history: History, prior: Hypothesis) -> Bools:
     values = PriorSteps().values(history, prior)
     return np.asarray(values > np.nan_to_num(history.means(values).over(0)))
@@ -186,6 +201,6 @@ def _weekly_shares(history: History, hypothesis: Hypothesis) -> Floats | None:
     """Gives some categories' share of the week up to each period, if it has a weekly rhythm."""
     if not _is_categorical(history, hypothesis):
         return None
-    counts = np.bincount(history.period_of_row, history.inside(hypothesis), len(history)).astype(np.float64)
+    counts = np.add.reduceat(history.inside(hypothesis), history.sizes.cumsum() - history.sizes, dtype=np.float64)
     shares, has_rhythm = without_weekly_rhythm(history, counts[None], history.sizes.astype(np.float64))
     return shares[0] if has_rhythm[0] else None

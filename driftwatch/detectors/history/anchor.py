@@ -7,7 +7,7 @@ import numpy as np
 
 from driftwatch.compute.arrays import Ints
 from driftwatch.compute.caching import cached_property
-from driftwatch.detectors.history.periods import MAX_PERIOD_ROWS, History
+from driftwatch.detectors.history.periods import MAX_PERIOD_ROWS, History, PastPeriod
 from driftwatch.detectors.history.residuals import LabelModels, fitted_models
 from driftwatch.table.columns import Selection
 from driftwatch.table.rows import Rows
@@ -35,6 +35,17 @@ class Anchor:
     @cached_property
     def models(self) -> LabelModels:
         return fitted_models(self.history, len(self.parts))
+
+    def add_residuals(self, anchored: History) -> None:
+        """Gives residuals to a history that begins with these periods."""
+        anchored.periods[: len(self.parts)] = self._with_residuals
+        self.models.add_residuals(anchored, len(self.parts))
+
+    @cached_property
+    def _with_residuals(self) -> list[PastPeriod]:
+        history = History(self.schema, self.history.periods, anchor_periods=len(self.parts))
+        self.models.add_residuals(history, 0)
+        return history.periods
 
 
 def periods_of(rows: Rows) -> list[Rows]:

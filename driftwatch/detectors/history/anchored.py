@@ -10,14 +10,13 @@ from statistics import NormalDist
 import numpy as np
 
 from driftwatch.compute.arrays import Floats
-from driftwatch.detectors.features.distances import counts_by_part
 from driftwatch.detectors.history.anchor import Anchor
 from driftwatch.detectors.history.base import StepResult
 from driftwatch.detectors.history.periods import History
 from driftwatch.detectors.registry import step_tests
-from driftwatch.stats.restlessness import restlessness, restlessness_of_means
+from driftwatch.stats.restlessness import Moments, moments_of, restlessness
 from driftwatch.table.columns import Numbers
-from driftwatch.table.rows import Rows, concatenate
+from driftwatch.table.rows import Rows
 from driftwatch.trees.binning import Binned
 
 #: The chance that samples whose rows are all alike are taken for restless.
@@ -42,7 +41,7 @@ def anchored_history(anchor: Anchor, later: Sequence[Rows], binned: Binned | Non
 
 def far_steps(history: History, anchor: Anchor, level: float) -> dict[str, StepResult]:
     """Tests an anchored history for each kind of drift."""
-    anchor.models.add_residuals(history, 0)
+    anchor.add_residuals(history)
     results = {}
     for kind, test in step_tests().items():
         result = test.find(history, level)
@@ -57,24 +56,23 @@ def far_steps(history: History, anchor: Anchor, level: float) -> dict[str, StepR
 
 def _is_restless(history: History) -> bool:
     """Says whether the periods differ by more than chance, in the label or in any feature."""
-    label, period = _label_series(history), history.period_of_row
+    label = _label_series(history)
     z = -NormalDist().inv_cdf(RESTLESS_LEVEL / max(len(history.bins.columns) + (label is not None), 1))
-    if label is not None and restlessness(label, period, z):
+    if label is not None and restlessness(moments_of(label, history.sizes), z):
         return True
     # A feature's series is its bin numbers, whose moments follow from a histogram of each period.
-    counts, starts, sizes = counts_by_part(history.binned, period, len(history)), history.bins.starts, history.sizes
+    counts, starts, sizes = history.bin_counts.T, history.bins.starts, history.sizes
     codes = np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
     sums, squares = (np.add.reduceat(counts * codes**power, starts[:-1], axis=1).T for power in (1, 2))
     means = sums / np.maximum(sizes, 1)
-    within = (squares - sums * means).sum(axis=1) / max(len(period), 1)
-    return bool(restlessness_of_means(means, within, sizes, z).any())
+    within = (squares - sums * means).sum(axis=1) / max(sizes.sum(), 1)
+    return any(restlessness(Moments(*each, sizes, 1.0), z) for each in zip(means.copy(), within.tolist(), strict=True))
 
 
 def _label_series(history: History) -> Floats | None:
     """Gives a numeric label, or else whether each row has the commonest class. None if no row has a label."""
     if not history.schema.label:
         return None
-    parts = [each.chunk.load().only([history.schema.label]) for each in history.periods]
-    if (column := concatenate(parts).column(history.schema.label)).missing.all():
+    if (column := history.column(history.schema.label)).missing.all():
         return None
     return column.values if isinstance(column, Numbers) else (column.codes == column.tally.argmax()) * 1.0

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from types import MappingProxyType
 from typing import ClassVar, NamedTuple
 
 from driftwatch.compute.arrays import Floats
@@ -23,8 +22,8 @@ class StepResult(NamedTuple):
     steps: tuple[Step, ...] = ()  # those with a p-value under the level, the strongest first
     p_value: float | None = None  # None if there was nothing to test
     detectable: float | None = None  # as in a `Verdict`
-    apart_from: Mapping[str, str] = MappingProxyType({})  # the columns for which that does not hold, and why
-    large_but_usual: tuple[Step, ...] = ()  # differences that do not stand out, however large they are
+    apart_from: Mapping[str, str] = {}  # the columns for which that does not hold, and why
+    large_but_usual: tuple[Step, ...] = ()  # differences from an anchor that do not stand out, however large
     highest_z: float | None = None  # which the latest period keeps, if the test learns from it what is ordinary
 
 

@@ -2,21 +2,25 @@
 
 import copy
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from driftwatch.compute.arrays import Bools, Floats, Ints
+from driftwatch.compute.kernels import kernel
+from driftwatch.detectors.features.distances import counts_by_part
 from driftwatch.detectors.sensitivity import SENSITIVITIES
 from driftwatch.regions.findings import Hypothesis
-from driftwatch.stats.restlessness import restlessness
+from driftwatch.stats.restlessness import Moments, moments_of, restlessness
 from driftwatch.stats.step_test import Timeline
-from driftwatch.table.chunk import Chunk, load_all
+from driftwatch.table.chunk import Chunk
 from driftwatch.table.column_types.date_parts import is_cyclic_part
-from driftwatch.table.columns import Column
-from driftwatch.table.rows import Rows, concatenate
+from driftwatch.table.columns import Column, joined
+from driftwatch.table.rows import STAMP, Rows, concatenate
 from driftwatch.table.schema import Schema
 from driftwatch.trees.binning import Binned, Bins
 
@@ -34,6 +38,8 @@ SAME_START_PERIODS = 2
 BINNING_ROWS = 10_000
 #: Periods go through a cycle if they have this share of its hours or weekdays. A rule of thumb.
 MIN_CYCLE_SHARE = 0.8
+#: So many results are kept between two periods, most of them a byte for each row. An anchor never gets a new period.
+MAX_KEPT_RESULTS = 48
 
 
 Value = TypeVar("Value")
@@ -141,11 +147,21 @@ class History:
             self._memo[name] = key, work_out()
         return cast(Value, self._memo[name][1])
 
+    def for_now(self, name: Hashable, work_out: Callable[[], Value]) -> Value:
+        """Works something out once until a period is added or dropped. The `name` holds all else that it rests on."""
+        known: dict[Hashable, Value] = self.remembered("for now", (self.next_number, len(self)), dict)
+        if name not in known:
+            value = work_out()
+            if len(known) >= MAX_KEPT_RESULTS:
+                known.clear()
+            known[name] = value
+        return known[name]
+
     def by_period(self, name: str, key: object, work_out: Callable[[Rows], Value]) -> list[Value]:
-        """Works something out of each period's rows, once for each `key`."""
-        known: dict[Chunk, Value] = self.remembered(name, key, dict)
+        """Works something out of each period's rows, but not of their residuals, once for each `key`."""
+        known: dict[int, Value] = self.remembered(name, key, dict)
         found = {
-            each.chunk: known[each.chunk] if each.chunk in known else work_out(each.chunk.load())
+            each.number: known[each.number] if each.number in known else work_out(each.chunk.load())
             for each in self.periods
         }
         self._memo[name] = key, found
@@ -153,7 +169,7 @@ class History:
 
     @property
     def sizes(self) -> Ints:
-        return np.array([len(each.chunk) for each in self.periods])
+        return self.for_now("sizes", lambda: np.array([len(each.chunk) for each in self.periods], np.int64))
 
     @property
     def weights(self) -> Floats:
@@ -167,7 +183,7 @@ class History:
 
     @property
     def period_of_row(self) -> Ints:
-        return np.repeat(np.arange(len(self)), self.sizes)
+        return self.for_now("period of row", lambda: np.repeat(np.arange(len(self)), self.sizes))
 
     @property
     def settled(self) -> list[PastPeriod]:
@@ -179,11 +195,10 @@ class History:
         settled = self.periods if self.anchor_periods else self.settled or self.periods
 
         def learn() -> Bins:
-            parts = load_all(each.chunk for each in settled)
-            stride = -(-sum(map(len, parts)) // BINNING_ROWS)
-            return Bins.learn(
-                concatenate([part.take(slice(None, None, stride)) for part in parts]), self.schema.features
-            )
+            ends = self.sizes[: len(settled)].cumsum().tolist()
+            stride = -(-ends[-1] // BINNING_ROWS)
+            sample = np.concatenate([np.arange(*each, stride) for each in pairwise([0, *ends])])
+            return Bins.learn(self.rows().take(sample), self.schema.features)
 
         return self.remembered("bins", (settled[0].number, settled[-1].number), learn)
 
@@ -191,10 +206,16 @@ class History:
     def binned(self) -> Binned:
         bins = self.bins
 
-        def join() -> Binned:
-            return Binned(bins, np.hstack(self.by_period("codes", bins, lambda rows: bins.apply(rows).by_column)))
+        def extended(earlier: list[Binned], start: int) -> Binned:
+            rows = concatenate(self._parts(start)) if earlier else self.rows()
+            return Binned(bins, np.hstack([each.by_column for each in (*earlier, bins.apply(rows))]))
 
-        return self.remembered("binned", (bins, self.next_number), join)
+        return self._grown("binned", [bins, *self._numbers], extended)
+
+    @property
+    def bin_counts(self) -> Floats:
+        """All columns' bins x periods: how many rows each has."""
+        return self.for_now("bin counts", lambda: counts_by_part(self.binned, self.period_of_row, len(self)).T.copy())
 
     def reuse(self, binned: Binned) -> None:
         """Takes over the binned rows that an anchored history was cut from, if it would learn the same bins again.
@@ -203,31 +224,40 @@ class History:
         """
         if self.anchor_periods and len(binned) == self.sizes.sum() <= BINNING_ROWS:
             bins = self.remembered("bins", (self.periods[0].number, self.periods[-1].number), lambda: binned.bins)
-            self.remembered("binned", (bins, self.next_number), lambda: binned)
+            self._grown("binned", [bins, *self._numbers], lambda *_: binned)
 
     def only_tells_the_time(self, name: str, start: int) -> bool:
         """Says whether a column is an hour or a weekday whose cycle the periods from a place on do not go through."""
         if not is_cyclic_part(name):
             return False
-        column = self.column(name).as_text()
-        later = column.take(slice(int(self.sizes[:start].sum()), None))
-        return len(later.counts()) < MIN_CYCLE_SHARE * len(column.counts())
+        values = self.by_period(f"values {name}", None, lambda rows: set(rows.categories(name).counts()))
+        return len(set().union(*values[start:])) < MIN_CYCLE_SHARE * len(set().union(*values))
 
     def rows(self, start: int = 0) -> Rows:
-        """Gives the rows of the periods from a place on."""
-        chunks = [each.chunk for each in self.periods]
-        earlier, whole = self._memo.get("rows", ([], None))
-        if earlier != chunks:  # mostly, one period has been added
-            parts = [whole, chunks[-1].load()] if whole and earlier == chunks[:-1] else load_all(chunks)
-            self._memo["rows"] = chunks, (whole := concatenate(parts))
-        return cast(Rows, whole.take(slice(int(self.sizes[:start].sum()), None)) if start > 0 else whole)
+        """Gives the rows of the periods from a place on, without their residuals."""
+        whole: Rows = self._grown("rows", self._numbers, lambda earlier, new: concatenate(earlier + self._parts(new)))
+        return whole.take(slice(int(self.sizes[:start].sum()), None)) if start > 0 else whole
 
     def column(self, name: str) -> Column:
-        return self.rows().column(name)
+        """Gives one column of all periods, which may be one of residuals."""
+        # Adding residuals to a period gives it another chunk, and changes none of its other columns.
+        keys = self._numbers if name in self.schema.names else [each.chunk for each in self.periods]
+        if "rows" in self._memo and self._memo["rows"][0] == keys:
+            return self.rows().column(name)
+
+        def extended(earlier: list[Column], start: int) -> Column:
+            return joined(earlier + [each.chunk.load().column(name) for each in self.periods[start:]])
+
+        return self._grown(f"column {name}", keys, extended)
 
     def inside(self, hypothesis: Hypothesis) -> Bools:
         """Marks the rows of all periods that a hypothesis is about."""
-        return hypothesis.holds(self.rows())
+
+        def mark() -> Bools:
+            columns = {name: self.column(name) for name in hypothesis.columns}
+            return hypothesis.holds(Rows(columns, np.empty(self.sizes.sum(), STAMP)))  # no rule reads a stamp
+
+        return self.for_now(("inside", hypothesis.box), mark)
 
     def outside_box_steps(self, values: Floats) -> Floats:
         """Makes a value of each row NaN in the places of the `box_steps`."""
@@ -239,32 +269,54 @@ class History:
     def lasting_steps(self) -> list[Step]:
         return [each for each in self.steps if each.lasts]
 
-    def means(self, values: Floats) -> "PeriodMeans":
-        """Averages a value of each row by period. NaN leaves a row out."""
-        place = self.period_of_row[~np.isnan(values)]
-        rows = np.bincount(place, minlength=len(self)).astype(np.float64)
-        return PeriodMeans(np.bincount(place, values[~np.isnan(values)], len(self)) / np.maximum(rows, 1), rows)
+    def means(self, values: Floats, rows: Ints | None = None) -> "PeriodMeans":
+        """Averages a value of each row by period, or of some `rows` in rising order. NaN leaves a row out."""
+        if rows is None:
+            return PeriodMeans(*_means(np.ascontiguousarray(values, np.float64), self.sizes))
+        return PeriodMeans(*_means(values.take(rows), np.diff(rows.searchsorted(self.sizes.cumsum()), prepend=0)))
 
-    def restlessness(self, values: Floats, z: float = RESTLESS_Z, weeks_repeat: bool = True) -> float:
+    def restlessness(self, values: Floats | Moments, z: float = RESTLESS_Z, weeks_repeat: bool = True) -> float:
         """Says how much the mean of a value moves from period to period, beyond chance. It is 0 for a calm one."""
-        return restlessness(values, self.period_of_row, z, self._breaks(self.steps), weeks_repeat)
+        moments = values if isinstance(values, Moments) else moments_of(values, self.sizes)
+        return restlessness(moments, z, self._breaks(self.steps), weeks_repeat)
 
     def timeline(self, kind: str | None = None, column: str | None = None) -> Timeline:
         """Says where a step may begin. It breaks off where the known steps of one `kind` began or ended.
 
         Only those in a `column` count, if one is given: a second fault may follow a first at once.
         """
-        breaks = self._breaks(self.steps_in(kind, column) if kind else ())
-        return Timeline(
-            len(self), breaks=breaks, anchor_periods=self.anchor_periods, earliest=self.place_of(self.earliest_start)
-        )
+        breaks = frozenset(self._breaks(self.steps_in(kind, column) if kind else ()))
+        earliest = self.place_of(self.earliest_start)
+        # Columns share it, and with it what it has worked out.
+        new = partial(Timeline, len(self), breaks=breaks, anchor_periods=self.anchor_periods, earliest=earliest)
+        return self.for_now(("timeline", breaks, earliest), new)
 
     def step_of(self, hypothesis: Hypothesis, z: float, start: int, usual_z: float) -> Step:
-        """Makes a step from a place on. Its p-value is a scale, on which `usual_z` is the default level."""
-        p_value = min(SENSITIVITIES["medium"].level * math.exp((usual_z**2 - z**2) / 2), 1.0)
+        """Makes a step from a place on, with the `p_value_of` its z."""
+        p_value = p_value_of(z, usual_z)
         first = self.periods[start]
         first_row = int(first.chunk.load().stamps["row"][0])
         return Step(hypothesis, first.number, first_row, p_value, z, is_anchored=self.anchor_periods > 0)
+
+    @property
+    def _numbers(self) -> list[int]:
+        return list(range(self.next_number - len(self), self.next_number))
+
+    def _parts(self, start: int) -> list[Rows]:
+        return [each.chunk.load().only(self.schema.names) for each in self.periods[start:]]
+
+    def _grown(self, name: str, keys: Sequence[object], extended: Callable[[list[Value], int], Value]) -> Value:
+        """Keeps something that spans all periods up to date. The `keys` end with one for each period.
+
+        If keys have only been added, it is `extended` from a list of the last result and the place of the first new
+        period, and otherwise from an empty list and 0.
+        """
+        earlier, whole = self._memo.get(name, ([], None))
+        if earlier != keys:
+            has_grown = earlier and earlier == keys[: len(earlier)]
+            whole = extended([whole], len(self) - len(keys) + len(earlier)) if has_grown else extended([], 0)
+            self._memo[name] = keys, whole
+        return cast(Value, whole)
 
     def _breaks(self, steps: Sequence[Step]) -> set[int]:
         """Gives the places at which some steps began or ended. An anchored history has none."""
@@ -275,8 +327,27 @@ class History:
         return set() if self.anchor_periods else set(map(self.place_of, numbers))
 
 
+@kernel
+def _means(values: Floats, sizes: Ints) -> tuple[Floats, Floats]:
+    """Gives the mean and the number of the values that are not NaN, in consecutive periods of these `sizes`."""
+    means, counts, end = np.zeros(len(sizes)), np.zeros(len(sizes)), 0
+    for period in range(len(sizes)):
+        own, total, count = values[end : end + sizes[period]], 0.0, 0
+        for row in range(len(own)):
+            is_known = own[row] == own[row]
+            total += own[row] if is_known else 0.0
+            count += is_known
+        means[period], counts[period], end = total / max(count, 1), count, end + len(own)
+    return means, counts
+
+
+def p_value_of(z: float, usual_z: float) -> float:
+    """Gives a step's p-value. It is a scale, on which `usual_z` is the default level."""
+    return min(SENSITIVITIES["medium"].level * math.exp((usual_z**2 - z**2) / 2), 1.0)
+
+
 def z_at(level: float, usual_z: float) -> float:
-    """Gives the z at which a step's p-value reaches a level, on the scale of `History.step_of`."""
+    """Gives the z at which a step's p-value reaches a level, on the scale of `p_value_of`."""
     return math.sqrt(max(usual_z**2 + 2 * math.log(SENSITIVITIES["medium"].level / level), 0))
 
 

@@ -16,10 +16,10 @@ from driftwatch.compute.arrays import Floats
 from driftwatch.compute.kernels import kernel
 from driftwatch.detectors.history.periods import PERIODS_IN_A_ROUND, History
 from driftwatch.stats.statistic import MIN_SAMPLE_ROWS
-from driftwatch.table.chunk import Chunk
+from driftwatch.table.chunk import Chunk, load_all
 from driftwatch.table.column_types.base import TypeName
 from driftwatch.table.columns import Column, Numbers
-from driftwatch.table.rows import Rows
+from driftwatch.table.rows import Rows, concatenate
 from driftwatch.table.schema import Schema
 from driftwatch.trees.binning import Bins
 from driftwatch.trees.boosting import BoostedTrees, fit_boosted_trees
@@ -30,6 +30,8 @@ MAX_FOLLOWED_CLASSES = 4
 TRAINING_ROWS = 20_000
 #: The prior precision of a period's shock, which keeps it finite where a period has one class only.
 SHOCK_PRECISION = 0.5
+#: So many steps of Newton's method find that shock.
+SHOCK_ITERATIONS = 6
 #: How the name of a column of residuals begins. No user's field has a NUL in its name.
 RESIDUAL = "\0residual "
 #: The same for predictions, and for residuals with the shock left in, which only an anchored history has.
@@ -60,7 +62,7 @@ def outcomes_of(history: History, target: str) -> Floats:
     """Says of each row whether it has a class, or gives its numeric label's rank in its period. NaN is no label."""
     label = str(history.schema.label)
     if target != RANK:
-        return _has_class(target, history.column(label))
+        return history.for_now(("has class", target), lambda: _has_class(target, history.column(label)))
     return np.concatenate(history.by_period("label ranks", None, lambda rows: ranks_of(rows.column(label))))
 
 
@@ -73,7 +75,8 @@ def add_residuals(history: History) -> None:
     changed = [(each.hypothesis, each.start, each.end) for each in history.box_steps]
     key = settled[0].number, settled[-1].number, changed
     models = history.remembered("models", key, lambda: fitted_models(history, training))
-    models.add_residuals(history, 0 if len(history) == training else len(history) - 1)
+    start = 0 if len(history) == training else len(history) - 1
+    models.add_residuals(history, start, max(start - 1, 0))
 
 
 @dataclass(frozen=True)
@@ -104,28 +107,33 @@ class LabelModels:
 
         return np.concatenate(history.by_period(f"errors {target}", self.bins, errors_in))
 
-    def add_residuals(self, history: History, start: int) -> None:
-        """Gives residuals to the periods from a place on. If that is 0, the first must be those of the fit."""
+    def add_residuals(self, history: History, start: int, settling: int = 0) -> None:
+        """Gives residuals to the periods from a place on. If that is 0, the first must be those of the fit.
+
+        The moving averages begin at the earlier place `settling`, so that they have settled by then.
+        """
         if not self.models:
             return
         sizes = history.sizes
-        # The period before lets the moving averages settle.
-        binned = self.bins.apply(_with_deviations(history.rows(start - 1), history.schema)[0])
-        binned = binned.take(slice(len(binned) - int(sizes[start:].sum()), None))
-        predicted = [model.trees.predict(binned) for model in self.models]
-        for model, own in zip(self.models if start == 0 else (), predicted, strict=False):
-            own[self.training] = model.cross_fitted
+        rows = concatenate(load_all(each.chunk for each in history.periods[settling:])) if settling else history.rows()
+        skipped, is_new = int(sizes[settling:start].sum()), np.ones(sizes[start:].sum(), bool)
+        predicted = np.empty((len(self.models), len(is_new)))
+        if start == 0:
+            predicted[:, self.training], is_new[self.training] = [each.cross_fitted for each in self.models], False
+        if is_new.any():
+            inputs = _with_deviations(rows, history.schema)[0].take(slice(skipped, None)).take(is_new)
+            binned = self.bins.apply(inputs)
+            predicted[:, is_new] = [each.trees.predict(binned) for each in self.models]
         for place, (first, end) in enumerate(pairwise([0, *np.cumsum(sizes[start:]).tolist()]), start):
             rows = history.periods[place].chunk.load()
-            labels = rows.column(str(history.schema.label))
-            residuals = {
-                RESIDUAL + model.target: Numbers(_without_shock(model.outcome(labels), own[first:end]))
-                for model, own in zip(self.models, predicted, strict=True)
-            }
-            for model, own in zip(self.models if history.anchor_periods else (), predicted, strict=False):
-                residuals[PREDICTED + model.target] = Numbers(own[first:end])
-                residuals[ERROR + model.target] = Numbers(model.outcome(labels) - own[first:end])
-            chunk = Chunk(rows.having({**rows.columns, **residuals}))
+            labels, added = rows.column(str(history.schema.label)), {}
+            for model, own in zip(self.models, predicted, strict=True):
+                outcome, expected = model.outcome(labels), own[first:end]
+                added[RESIDUAL + model.target] = Numbers(_without_shock(outcome, expected))
+                if history.anchor_periods:
+                    added[PREDICTED + model.target] = Numbers(expected)
+                    added[ERROR + model.target] = Numbers(outcome - expected)
+            chunk = Chunk(rows.having({**rows.columns, **added}))
             history.periods[place] = replace(history.periods[place], chunk=chunk)
 
 
@@ -204,13 +212,19 @@ def _has_class(name: str, labels: Column) -> Floats:
     return labels.as_text().lookup(lambda own: float(own == name), np.nan)
 
 
-def _without_shock(outcome: Floats, expected: Floats) -> Floats:
+@kernel
+def _without_shock(outcome: Floats, predicted: Floats) -> Floats:
     """Gives the residuals once the predictions' log-odds are shifted to fit the period, by Newton's method."""
-    is_known = ~np.isnan(outcome)
-    expected = np.clip(expected, 1e-3, 1 - 1e-3)
-    odds, shock = expected / (1 - expected), 0.0
-    for _ in range(6):
-        slope = (outcome - expected)[is_known].sum() - SHOCK_PRECISION * shock
-        shock += float(np.clip(slope / ((expected * (1 - expected))[is_known].sum() + SHOCK_PRECISION), -1, 1))
-        expected = 1 - 1 / (1 + odds * math.exp(shock))
-    return outcome - expected
+    odds, residuals, shock = np.empty(len(outcome)), np.empty(len(outcome)), 0.0
+    for row in range(len(outcome)):
+        expected = min(max(predicted[row], 1e-3), 1 - 1e-3)
+        odds[row] = expected / (1 - expected)
+    for _ in range(SHOCK_ITERATIONS + 1):  # the residuals are those from before each correction
+        factor, slope, curvature = math.exp(shock), 0.0, 0.0
+        for row in range(len(outcome)):
+            expected, is_known = 1 - 1 / (1 + odds[row] * factor), outcome[row] == outcome[row]
+            residuals[row] = outcome[row] - expected
+            slope += outcome[row] - expected if is_known else 0.0
+            curvature += expected * (1 - expected) if is_known else 0.0
+        shock += min(max((slope - SHOCK_PRECISION * shock) / (curvature + SHOCK_PRECISION), -1.0), 1.0)
+    return residuals

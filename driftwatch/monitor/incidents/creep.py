@@ -7,7 +7,7 @@ import numpy as np
 from driftwatch.detectors.history.anchor import Anchor
 from driftwatch.detectors.history.anchored import anchored_history, far_steps
 from driftwatch.detectors.history.base import StepResult
-from driftwatch.detectors.history.distance import is_ordinary
+from driftwatch.detectors.history.distance import Samples, is_ordinary
 from driftwatch.detectors.history.periods import History, PastPeriod
 from driftwatch.detectors.reference import Reference
 from driftwatch.detectors.step_findings import finding_of_step
@@ -77,9 +77,8 @@ class CreepWatch:
         # Streams drift far from their start in all sorts of places, so this takes overwhelming evidence.
         results = far_steps(anchored, anchor, level**2)
         steps = (step for result in results.values() for step in result.steps)
-        ordinary = [
-            each for each in steps if is_ordinary(each.hypothesis, anchor.history.rows(), later, anchor, history)
-        ]
+        samples = Samples(history.schema, anchor.history.rows(), later)
+        ordinary = [each for each in steps if is_ordinary(each.hypothesis, samples, anchor, history)]
         ordinary += sorted(
             (each for own in results.values() for each in own.large_but_usual), key=lambda each: -each.size
         )

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from driftwatch.detectors.comparison import Comparison
 from driftwatch.detectors.evaluation import Evaluation
 from driftwatch.detectors.history.anchor import Anchor
-from driftwatch.detectors.history.distance import is_ordinary, is_within_its_swings
+from driftwatch.detectors.history.distance import Samples, is_ordinary, is_within_its_swings
 from driftwatch.detectors.history.periods import History
 from driftwatch.detectors.registry import step_tests
 from driftwatch.regions.findings import Finding, Hypothesis
+from driftwatch.stats.pooled_sample import PooledSample
 from driftwatch.table.column_types.date_parts import comes_in_runs, is_cyclic_part
 from driftwatch.table.parsing.durations import WEEK
 from driftwatch.table.rows import Rows
@@ -32,26 +34,33 @@ def without_ordinary_findings(
     The window has been matched with the same hours of the reference within a `matched_cycle` of seconds, if any.
     """
     comparison, pooled = evaluation.comparison, evaluation.pooled
-    before = pooled.rows.take(~pooled.is_current)
+
+    @cache
+    def before() -> Rows:
+        return pooled.rows.take(~pooled.is_current)
+
+    @cache
+    def since(row: int) -> Samples:
+        later = pooled.rows.take(pooled.is_current & (pooled.rows.stamps["row"] >= row))
+        return Samples(history.schema, before(), later)
+
     kept: list[Finding] = []
     ordinary: list[Finding] = []
     for each in comparison.findings:  # causes come first
         if any(comparison.drift[each.kind].explained_by == cause.kind for cause in kept):
             kept.append(each)
             continue
-        since = pooled.rows.take(pooled.is_current & (pooled.rows.stamps["row"] >= each.began_row))
         is_set_apart = not is_open(each) and (
             is_ordinary(
                 each.hypothesis,
-                before,
-                since,
+                since(each.began_row),
                 anchor,
                 history,
                 is_one_window=True,
                 is_same_weekday=matched_cycle == WEEK,
             )
-            or (not matched_cycle and _tells_the_hour(each, pooled.rows.take(pooled.is_current)))
-            or (not matched_cycle and is_within_its_swings(each.hypothesis, before, since, anchor, history))
+            or (not matched_cycle and _tells_the_hour(each, pooled))
+            or (not matched_cycle and is_within_its_swings(each.hypothesis, since(each.began_row), anchor, history))
         )
         (ordinary if is_set_apart else kept).append(each)
     if not ordinary:
@@ -102,7 +111,9 @@ def aged_by(age: int, comparison: Comparison) -> int:
     return age if age >= OLD_AGE else max(age + (2 if is_distant else -1), 0)
 
 
-def _tells_the_hour(finding: Finding, window: Rows) -> bool:
+def _tells_the_hour(finding: Finding, pooled: PooledSample) -> bool:
     """Says whether a change of traffic rests on an hour or a weekday that goes round with the window's rows."""
     cyclic = filter(is_cyclic_part, finding.hypothesis.columns)
-    return finding.kind == "covariate" and any(comes_in_runs(window.column(name)) for name in cyclic)
+    return finding.kind == "covariate" and any(
+        comes_in_runs(pooled.rows.column(name).take(pooled.is_current)) for name in cyclic
+    )
