@@ -44,7 +44,7 @@ LEVEL_SHARES = {"two classes": (0.7, 0.3, 0.0), "a few": (0.6, 0.2, 0.2), "many"
 #: The finer test is run only if the cheap one gives a p-value under this. A rule of thumb.
 SCREENING_LEVEL = 0.3
 #: Under unmoved traffic, the quicker model's p-value under this needs no finer model. A rule of thumb.
-OVERWHELMING_P_VALUE = 1e-8
+OVERWHELMING_P_VALUE = 1e-15
 #: The smoothing of residuals in the sum over all rows. A slight change shows best in the least likely labels. A rule of
 #: thumb.
 SUM_SMOOTHING = 0.03
