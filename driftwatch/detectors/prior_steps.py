@@ -13,6 +13,7 @@ from driftwatch.rules.box import Box
 from driftwatch.stats.power import rise_of_share, rise_of_signed_share
 from driftwatch.stats.propensity import tail
 from driftwatch.stats.step_test import latest_steps, log_odds, smallest_steps, sound_periods
+from driftwatch.table.columns import tally_of
 from driftwatch.trees.classes import MAX_NAMED_CLASSES
 
 #: The z at which a step counts at the default sensitivity. Chosen on real streams; see docs/benchmarks.md.
@@ -97,13 +98,15 @@ def _label_spread(history: History, end: int) -> float:
 def _label_sums(history: History, kept: Bools | None = None) -> tuple[list[str], Floats, Floats]:
     """Gives the classes, each one's rows in each period or else the label's sum, and each period's labelled rows."""
     labels = history.column(str(history.schema.label))
-    kept = ~labels.missing if kept is None else kept & ~labels.missing
-    labels, place = labels.take(kept), history.period_of_row[kept]
-    sizes = np.bincount(place, minlength=len(history)).astype(np.float64)
     if history.schema.has_numeric_label:
-        return [RANK], np.bincount(place, labels.as_numbers().values, len(history)).astype(np.float64)[None], sizes
-    classes = labels.as_text()
+        means = history.means(labels.as_numbers().values, None if kept is None else kept.nonzero()[0])
+        return [RANK], (means.levels * means.weights)[None], means.weights
+    classes, place = labels.as_text(), history.period_of_row
+    if kept is not None:
+        classes, place = classes.take(kept), place[kept]
     names = list(classes.counts())[:MAX_NAMED_CLASSES]
-    codes = classes.lookup(lambda name: names.index(name) if name in names else len(names), 0)
-    counts = np.bincount(codes * len(history) + place, minlength=(len(names) + 1) * len(history))
-    return names, counts.reshape(-1, len(history))[:-1].astype(np.float64), sizes
+    # The other classes come next, and then the rows without a label.
+    codes = classes.lookup(lambda name: names.index(name) if name in names else len(names), len(names) + 1)
+    counts = tally_of(codes * len(history) + place, (len(names) + 2) * len(history))
+    labelled = counts.reshape(-1, len(history))[:-1].astype(np.float64)
+    return names, labelled[:-1], labelled.sum(axis=0)

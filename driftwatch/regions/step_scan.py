@@ -160,8 +160,10 @@ class StepScan:
                     continue
                 passes = np.full(256, bool(negated))
                 passes[int(low) : int(high) + 1] = not negated
-                beam.append(((*path, (at, passes)), rows_passing(rows, codes[at], passes)))
                 previous, own = score, self._splits[int(split)]
+                # A box that is not narrowed again needs no rows from before its baseline.
+                first = rows.searchsorted(self._first_rows[own.first]) if depth == MAX_CONDITIONS - 1 else 0
+                beam.append(((*path, (at, passes)), rows_passing(rows[first:], codes[at], passes)))
                 yield self._step(*beam[-1], max(score - CONDITION_COST * depth * own.discount**2, 0), own)
                 if len(beam) == BEAM_WIDTH:
                     break

@@ -10,7 +10,6 @@ from sklearn.metrics import mutual_info_score
 
 from driftwatch.detectors.concept import step_evidence
 from driftwatch.detectors.covariate.dependence import GRID_SIZE, _group, _information
-from driftwatch.detectors.history.periods import _means
 from driftwatch.detectors.history.residuals import RECENT_ROWS, SHOCK_PRECISION, _deviations, _without_shock
 from driftwatch.detectors.quality.faults import _longest_run
 from driftwatch.detectors.quality.rescaling import _magnitudes
@@ -71,12 +70,6 @@ def test_a_number_is_held_against_the_weighted_mean_of_those_before_it(random):
     rest = pd.concat([start[-1:], known[RECENT_ROWS // 2 :]]).ewm(alpha=2 / RECENT_ROWS, adjust=False).mean()
     expected[known.index] = (known - pd.concat([start, rest[1:]]).shift()).fillna(0)
     assert np.allclose(_deviations(values), expected, equal_nan=True)
-
-
-@twin_of(_means)
-def test_each_periods_known_values_are_averaged():
-    means, counts = _means(np.array([1, 2, np.nan, np.nan, 5]), np.array([3, 0, 1, 1]))
-    assert (means.tolist(), counts.tolist()) == ([1.5, 0, 0, 5], [2, 0, 0, 1])
 
 
 @twin_of(_without_shock)

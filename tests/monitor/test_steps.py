@@ -16,12 +16,16 @@ from driftwatch.detectors.comparison import Band, Comparison
 from driftwatch.detectors.concept.detector import ConceptDetector
 from driftwatch.detectors.concept.steps import BOX_STEP_Z, MIN_BOX_STEP_Z, box_step_z
 from driftwatch.detectors.history.periods import MAX_PERIOD_ROWS, MAX_PERIODS, History, PastPeriod
+from driftwatch.detectors.history.residuals import add_residuals
 from driftwatch.detectors.results import not_judged
 from driftwatch.monitor.incidents.tracker import IncidentTracker
 from driftwatch.monitor.ordinary_band import ordinary_band, shortfall_of
 from driftwatch.monitor.pipeline import Pipeline
 from driftwatch.monitor.windows.periods import OpenPeriod
 from driftwatch.overlay.affinity import Affinities
+from driftwatch.regions.findings import Hypothesis
+from driftwatch.rules.box import Box
+from driftwatch.rules.conditions import Interval
 from driftwatch.stats.by_sample import BySample
 from driftwatch.store.state_file import StateFile
 from driftwatch.table.chunk import Chunk
@@ -261,3 +265,16 @@ def test_a_stream_whose_boxes_have_been_calm_needs_less_evidence_and_a_wild_one_
 
     assert needed(*[2.5] * 10) == needed(*[6] * 30) == BOX_STEP_Z
     assert needed(*[2.5] * 28, 9, 9) == MIN_BOX_STEP_Z and needed(*[3.5] * 30) == pytest.approx(5.5)
+
+
+def test_what_a_history_has_kept_from_earlier_periods_equals_what_it_would_work_out_afresh():
+    schema, rows = typed(days(0, 70).drop(columns="time"), label="label")
+    history, young = History(schema), Hypothesis("covariate", Box((Interval(column="age", low=0, high=24),)))
+
+    def derived(own):
+        return own.rows().stamps["row"], own.binned.by_column, own.bin_counts, own.inside(young), own.weights
+
+    for part in np.array_split(np.arange(len(rows)), MAX_PERIODS + 6):
+        history.append(rows.take(part))
+        add_residuals(history)
+        np.testing.assert_equal(derived(history), derived(History(schema, history.periods)))

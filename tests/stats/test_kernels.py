@@ -5,6 +5,7 @@ import pytest
 
 from driftwatch.stats import restlessness, step_test
 from driftwatch.stats.autocorrelation import LAG_TESTS, MIN_VARIANCE, _correlate, _summarise
+from driftwatch.stats.period_means import _means
 from driftwatch.stats.permutation import _block_sums
 from driftwatch.stats.propensity import _group_means, _paired, _permuted
 from driftwatch.trees.histogram import pack
@@ -139,3 +140,9 @@ def test_the_excess_is_the_winsorised_mean_square_of_the_differences_beyond_chan
     assert restlessness._excess(means, 2.0, sizes, *pairs, np.array([5]), 3.0) == pytest.approx(expected)
     assert restlessness._excess(means, 200.0, sizes, *pairs, np.array([5]), 3.0) == 0
     assert restlessness._excess(means, 2.0, sizes, *pairs, np.arange(18), 3.0) == np.inf
+
+
+@twin_of(_means)
+def test_each_periods_known_values_are_averaged():
+    means, counts = _means(np.array([1, 2, np.nan, np.nan, 5]), np.array([3, 0, 1, 1]))
+    assert (means.tolist(), counts.tolist()) == ([1.5, 0, 0, 5], [2, 0, 0, 1])

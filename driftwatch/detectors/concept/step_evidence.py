@@ -1,7 +1,7 @@
 """Turns the residuals of a stream's periods into the evidence that the search for a stepping box adds up."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -29,7 +29,9 @@ VARIANCE_FLOOR, OWN_VARIANCE = 0.01, 0.1
 KNOWN_STEP_ALLOWANCE = 1.25
 
 
-def scans_of(history: History, target: str) -> Iterator[tuple[bool, StepScan]]:
+def scans_of(
+    history: History, target: str, directions: Iterable[bool] = (True, False)
+) -> Iterator[tuple[bool, StepScan]]:
     """Prepares the scans for a rise and for a fall of one class, if the latest period has its residuals."""
     residual, place, timeline = residuals_of(history, target), history.period_of_row, history.timeline()
     longer = [each for each in LONG_BOX_STEPS if history.sizes[-each:].sum() <= MAX_LONG_STEP_ROWS]
@@ -48,7 +50,7 @@ def scans_of(history: History, target: str) -> Iterator[tuple[bool, StepScan]]:
         spread = math.sqrt(np.mean(residual[is_past if is_past.any() else is_labelled] ** 2) + 1e-9)
         residual = np.clip(residual, -MAX_DEVIATIONS * spread, MAX_DEVIATIONS * spread)
         residual = _without_known_steps(history, residual, np.full(len(place), 0.5))
-        for sign in (1, -1):
+        for sign in (1 if rises else -1 for rises in directions):
             values = np.ones((len(place), 4))
             values[:, EVIDENCE], values[:, VARIANCE] = sign * residual, spread**2
             yield sign > 0, scan(sign * residual, values)
@@ -56,7 +58,7 @@ def scans_of(history: History, target: str) -> Iterator[tuple[bool, StepScan]]:
     outcome = outcomes_of(history, target)
     plain = outcome - residual
     residual = _without_known_steps(history, residual, plain)
-    for rises in (True, False):
+    for rises in directions:
         yield rises, scan(residual if rises else -residual, _evidence_of_turns(outcome, residual, plain, kept, rises))
 
 

@@ -78,8 +78,8 @@ class ConceptSteps(StepTest):
 
     def redrawn(self, history: History, step: Step) -> Hypothesis:
         hypothesis = step.hypothesis
-        for rises, scan in scans_of(history, hypothesis.toward or RANK):
-            if rises == hypothesis.rises and hypothesis.box:
+        for _, scan in scans_of(history, hypothesis.toward or RANK, [hypothesis.rises]):
+            if hypothesis.box:
                 box = scan.redrawn(hypothesis.box, history.rows(), history.place_of(step.start), MIN_REDRAWN_GAIN)
                 return replace(hypothesis, box=box)
         return hypothesis

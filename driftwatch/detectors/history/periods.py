@@ -6,15 +6,15 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from driftwatch.compute.arrays import Bools, Floats, Ints
-from driftwatch.compute.kernels import kernel
 from driftwatch.detectors.features.distances import counts_by_part
 from driftwatch.detectors.sensitivity import SENSITIVITIES
 from driftwatch.regions.findings import Hypothesis
+from driftwatch.stats.period_means import PeriodMeans, period_means
 from driftwatch.stats.restlessness import Moments, moments_of, restlessness
 from driftwatch.stats.step_test import Timeline
 from driftwatch.table.chunk import Chunk
@@ -215,7 +215,15 @@ class History:
     @property
     def bin_counts(self) -> Floats:
         """All columns' bins x periods: how many rows each has."""
-        return self.for_now("bin counts", lambda: counts_by_part(self.binned, self.period_of_row, len(self)).T.copy())
+        binned = self.binned
+
+        def extended(earlier: list[Floats], start: int) -> Floats:
+            new = slice(int(self.sizes[:start].sum()), None)
+            own = binned.take(new) if start else binned
+            counts = counts_by_part(own, self.period_of_row[new] - start, len(self) - start)
+            return np.ascontiguousarray(np.hstack([*earlier, counts.T]))
+
+        return self._grown("bin counts", [binned.bins, *self._numbers], extended)
 
     def reuse(self, binned: Binned) -> None:
         """Takes over the binned rows that an anchored history was cut from, if it would learn the same bins again.
@@ -269,11 +277,11 @@ class History:
     def lasting_steps(self) -> list[Step]:
         return [each for each in self.steps if each.lasts]
 
-    def means(self, values: Floats, rows: Ints | None = None) -> "PeriodMeans":
+    def means(self, values: Floats, rows: Ints | None = None) -> PeriodMeans:
         """Averages a value of each row by period, or of some `rows` in rising order. NaN leaves a row out."""
         if rows is None:
-            return PeriodMeans(*_means(np.ascontiguousarray(values, np.float64), self.sizes))
-        return PeriodMeans(*_means(values.take(rows), np.diff(rows.searchsorted(self.sizes.cumsum()), prepend=0)))
+            return period_means(values, self.sizes)
+        return period_means(values.take(rows), np.diff(rows.searchsorted(self.sizes.cumsum()), prepend=0))
 
     def restlessness(self, values: Floats | Moments, z: float = RESTLESS_Z, weeks_repeat: bool = True) -> float:
         """Says how much the mean of a value moves from period to period, beyond chance. It is 0 for a calm one."""
@@ -327,20 +335,6 @@ class History:
         return set() if self.anchor_periods else set(map(self.place_of, numbers))
 
 
-@kernel
-def _means(values: Floats, sizes: Ints) -> tuple[Floats, Floats]:
-    """Gives the mean and the number of the values that are not NaN, in consecutive periods of these `sizes`."""
-    means, counts, end = np.zeros(len(sizes)), np.zeros(len(sizes)), 0
-    for period in range(len(sizes)):
-        own, total, count = values[end : end + sizes[period]], 0.0, 0
-        for row in range(len(own)):
-            is_known = own[row] == own[row]
-            total += own[row] if is_known else 0.0
-            count += is_known
-        means[period], counts[period], end = total / max(count, 1), count, end + len(own)
-    return means, counts
-
-
 def p_value_of(z: float, usual_z: float) -> float:
     """Gives a step's p-value. It is a scale, on which `usual_z` is the default level."""
     return min(SENSITIVITIES["medium"].level * math.exp((usual_z**2 - z**2) / 2), 1.0)
@@ -349,27 +343,3 @@ def p_value_of(z: float, usual_z: float) -> float:
 def z_at(level: float, usual_z: float) -> float:
     """Gives the z at which a step's p-value reaches a level, on the scale of `p_value_of`."""
     return math.sqrt(max(usual_z**2 + 2 * math.log(SENSITIVITIES["medium"].level / level), 0))
-
-
-class PeriodMeans(NamedTuple):
-    """The mean of a value in each period, and how many rows each mean rests on."""
-
-    levels: Floats
-    weights: Floats
-
-    def over(self, start: int, end: int | None = None) -> float:
-        """Gives the mean over the periods at some places, or NaN if they have no rows."""
-        places = slice(max(start, 0), end if end is None else max(end, 0))
-        weights = self.weights[places]
-        return float(self.levels[places] @ weights / weights.sum()) if weights.any() else math.nan
-
-    def likeliest_rise(self, periods: int) -> int:
-        """Gives the place, among the latest so many, from which a higher level fits best. There must be two periods."""
-        first = max(len(self.levels) - periods, 0)
-
-        def fit(start: int) -> float:
-            before, after = self.weights[first:start].sum(), self.weights[start:].sum()
-            rise = self.over(start) - self.over(first, start)
-            return rise * math.sqrt(before * after) if before and after else -math.inf
-
-        return max(range(first + 1, len(self.levels)), key=fit)

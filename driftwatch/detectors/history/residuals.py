@@ -72,7 +72,13 @@ def add_residuals(history: History) -> None:
     if not settled:
         return
     training = max(len(settled) - PERIODS_IN_A_ROUND, min(len(settled), PERIODS_IN_A_ROUND))
-    changed = [(each.hypothesis, each.start, each.end) for each in history.box_steps]
+    # A step matters to the models only as far as it lies among the periods that they learn from.
+    end = settled[0].number + training
+    changed = [
+        (each.hypothesis, each.start, end if each.end is None else min(each.end, end))
+        for each in history.box_steps
+        if each.start < end
+    ]
     key = settled[0].number, settled[-1].number, changed
     models = history.remembered("models", key, lambda: fitted_models(history, training))
     start = 0 if len(history) == training else len(history) - 1

@@ -11,7 +11,7 @@ import numpy as np
 
 from driftwatch.compute.arrays import Bools
 from driftwatch.detectors.history.anchor import Anchor
-from driftwatch.detectors.history.periods import History, PeriodMeans, Step
+from driftwatch.detectors.history.periods import History, Step
 from driftwatch.detectors.registry import DETECTORS, step_tests
 from driftwatch.detectors.step_findings import finding_of_step
 from driftwatch.monitor.incidents.rule_updates import MIN_SAME_RULE_OVERLAP, with_onset_of
@@ -19,6 +19,7 @@ from driftwatch.monitor.incidents.window_evaluation import WindowEvaluation
 from driftwatch.regions.findings import Finding, Hypothesis
 from driftwatch.regions.scan import MIN_REGION_ROWS
 from driftwatch.regions.summary import with_current_figures
+from driftwatch.stats.period_means import PeriodMeans
 from driftwatch.stats.step_test import MIN_BASELINE_PERIODS
 
 #: A step is over when less than this part of it is left in each of the last two periods, or in more of them together.
