@@ -198,7 +198,7 @@ class StepTracker:
         known = (
             history.next_number,
             len(history),
-            *((each.hypothesis, each.start, each.end) for each in history.steps),
+            *((each.hypothesis, each.start, each.end, each.size) for each in history.steps),
         )
         return history.remembered(
             "results", known, lambda: {kind: test.find(history, level) for kind, test in step_tests().items()}
