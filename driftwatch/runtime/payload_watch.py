@@ -33,10 +33,13 @@ class PayloadWatch:
     def note(self, batch: Batch) -> None:
         values = [each.value for each in batch.rejections if each.reason != OTHER_SIDE]
         count = len(batch.records) + len(values)
-        for at in range(0, count, -(-count // SAMPLED_MESSAGES) or 1):
+        stride = -(-count // SAMPLED_MESSAGES) or 1
+        for at in range(0, count, stride):
             message = batch.flat_record(at) if at < len(batch.records) else values[at - len(batch.records)]
             found = payload_of(message, self._columns)
-            self._found.append(None if found and (found.format, found.rows) == self._own else found)
+            needed = None if found and (found.format, found.rows) == self._own else found
+            # It stands for those beside it, so that one large batch decides as several small ones would.
+            self._found.extend([needed] * min(stride, DECIDING_MESSAGES // SAMPLED_MESSAGES))
         if self._may_refuse and len(self._found) >= SAMPLED_MESSAGES - 2:
             self._may_refuse = False
             if self.problem:
