@@ -26,6 +26,8 @@ def waiting_rows_of_groups(
 ) -> tuple[Rows, list[str]]:
     """Does the same for `groups`, each of which has the places of its rows, and an engine unless it was refused."""
     kept = [name for name in arrived.names if name == settings.group_by or settings.wants(name)]
+    if not groups:  # a filter has left no row
+        return arrived, kept
     parts: list[tuple[Ints, Schema | None]] = []
     for places, engine in groups:
         if engine:

@@ -198,3 +198,11 @@ def test_past_concepts_go_when_the_topics_are_learnt_anew(random):
     assert len(past()) == 1
     session.pipeline.promote_table("m", False, rows_of(tickets(3000, random).drop(columns="topic")), "a file")
     assert not past()
+
+
+def test_groups_with_late_labels_outlast_a_batch_that_the_filter_empties():
+    outcomes = {"key": "key", "time": "at", "wait": "1h"}
+    monitor = Monitor("label", time="at", group_by="shop", where={"kind": "sale"}, outcomes=outcomes)
+    table = stream(pd.DataFrame({"shop": "north", "kind": ["sale"] * 100 + ["test"] * 100, "key": range(200)}))
+    assert monitor.update_many(table[:100]) == monitor.update_many(table[100:]) == []
+    assert monitor.skipped["filtered"] == 100
